@@ -1,0 +1,1 @@
+"""Retrace's logic. Only the launcher imports Streamlit."""

@@ -1,0 +1,1 @@
+"""Spark sessions, moving Arrow tables through them, and jobs that outlive a page's script."""

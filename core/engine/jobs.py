@@ -1,0 +1,98 @@
+"""Jobs that run on their own thread, so that a click or a refresh neither restarts nor ends one."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from core.engine.session import Engine
+from core.errors import RetraceError, describe
+
+Progress = Callable[[float, str], None]
+"""Takes the share of the job that is done, and what it does next."""
+
+logger = logging.getLogger(__name__)
+
+
+class CancelledError(Exception):
+    """Unwinds a job at its next step."""
+
+
+@dataclass
+class Job:
+    title: str
+    engine: Engine
+    id: str = field(default_factory=lambda: secrets.token_hex(6))
+    state: Literal["running", "finished", "failed", "cancelled"] = "running"
+    done: float = 0.0
+    message: str = "Starting"
+    result: str | None = None
+    """The id of the run that the job stored."""
+    started: float = field(default_factory=time.monotonic)
+    _cancelling: threading.Event = field(default_factory=threading.Event)
+    _ended: threading.Event = field(default_factory=threading.Event)
+
+    def run(self, work: Callable[[Progress], str]) -> None:
+        try:
+            self.result = work(self._report)
+            self.state = "finished"
+        except Exception as error:
+            if not self._cancelling.is_set() and not isinstance(error, RetraceError):
+                logger.exception("%s failed", self.title)
+            self.message = describe(error)
+            self.state = "cancelled" if self._cancelling.is_set() else "failed"
+        finally:
+            self._ended.set()
+
+    def cancel(self) -> None:
+        self._cancelling.set()
+        self.message = "Cancelling"
+        threading.Thread(target=self._interrupt, daemon=True).start()
+
+    def wait(self, timeout_s: float | None = None) -> bool:
+        return self._ended.wait(timeout_s)
+
+    def _report(self, done: float, message: str) -> None:
+        if self._cancelling.is_set():
+            raise CancelledError
+        if self.engine.is_ready:
+            self.engine.tag(self.id)
+        self.done, self.message = done, message
+
+    def _interrupt(self) -> None:
+        # Again and again: the job may be between two Spark actions.
+        while not self.wait(0.1):
+            if self.engine.is_ready:
+                self.engine.interrupt(self.id)
+
+
+class Jobs:
+    """This process's jobs, shared by all browser tabs."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._jobs: dict[str, Job] = {}
+
+    def start(self, title: str, work: Callable[[Progress], str]) -> Job:
+        job = Job(title, self._engine)
+        self._jobs[job.id] = job
+        threading.Thread(target=job.run, args=[work], daemon=True).start()
+        return job
+
+    def get(self, job_id: str) -> Job | None:
+        return self._jobs.get(job_id)
+
+    def running(self) -> list[Job]:
+        return [job for job in list(self._jobs.values()) if job.state == "running"]
+
+
+def wait_for_spark(engine: Engine, progress: Progress, done: float) -> None:
+    """Keeps reporting while Spark starts, so that the job can be cancelled meanwhile."""
+    starting = engine.warm_up()
+    while not starting.done():
+        progress(done, "Starting Spark")
+        time.sleep(0.05)
+    starting.result()

@@ -1,0 +1,1 @@
+"""Locality-sensitive hashing on Spark. It knows nothing of trips or text."""
