@@ -1,0 +1,1 @@
+"""Reading users' tables, guessing what their columns are, and exporting safely."""

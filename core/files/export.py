@@ -1,0 +1,61 @@
+"""Writes results as CSV that is safe to open in a spreadsheet, or as Parquet."""
+
+import codecs
+import os
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from core.errors import RetraceError
+
+FORMULA_STARTS = ["=", "+", "-", "@", "\t", "\r"]
+
+
+def to_csv(table: pa.Table) -> bytes:
+    columns = [_for_spreadsheets(column) for column in table.columns]
+    sink = pa.BufferOutputStream()
+    options = pyarrow.csv.WriteOptions(quoting_header="none")
+    pyarrow.csv.write_csv(pa.table(columns, table.column_names), sink, options)
+    content = sink.getvalue().to_pybytes()
+    # Excel needs the mark to read UTF-8; scripts are better off without it.
+    return content if content.isascii() else codecs.BOM_UTF8 + content
+
+
+def _for_spreadsheets(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """An apostrophe stops a spreadsheet from running a cell. A negative number needs none."""
+    if pa.types.is_list(column.type):
+        items = pc.binary_join(column.cast(pa.list_(pa.string())), ",")
+        return pc.binary_join_element_wise("[", items, "]", "")
+    if column.type != pa.string():
+        return column
+    first = pc.binary_slice(column.cast(pa.binary()), 0, 1)
+    if not pc.any(pc.is_in(first, pa.array(FORMULA_STARTS, pa.binary()))).as_py():
+        return column
+    formula = pc.match_substring_regex(column, r"^[=+@\t\r]|^-.*[^\d.]")
+    return pc.if_else(formula, pc.binary_join_element_wise("'", column, ""), column)
+
+
+def check_destination(path: Path, inputs: list[Path]) -> None:
+    """Refuse before the job, not after it."""
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise RetraceError(f"The name of the output, {path}, must end in .csv or .parquet.")
+    if not path.parent.is_dir():
+        raise RetraceError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if path.resolve() in [source.resolve() for source in inputs]:
+        raise RetraceError(f"{path} is also an input. Choose another name for the output.")
+
+
+def write(table: pa.Table, path: Path) -> None:
+    """The file appears whole or not at all."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        if path.suffix.lower() == ".csv":
+            partial.write_bytes(to_csv(table))
+        else:
+            pq.write_table(table, partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,39 @@
+"""Matches column headers to the roles that a job needs."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from core.errors import RetraceError
+
+
+def guess_roles(
+    headers: list[str], aliases: Mapping[str, str], chosen: Mapping[str, str]
+) -> dict[str, str]:
+    """A header for each role that has one. `aliases` lists a role's usual names, the best first.
+
+    `chosen` overrides the guess, and an empty choice leaves its role without a column.
+    """
+    roles = {role: find_header(headers, name) for role, name in chosen.items() if name}
+    for role, names in aliases.items():
+        free = {_plain(header): header for header in headers if header not in roles.values()}
+        match = next((free[name] for name in names.split() if name in free), None)
+        if match and role not in chosen:
+            roles[role] = match
+    return roles
+
+
+def find_header(headers: list[str], name: str) -> str:
+    alike = [header for header in headers if _plain(header) == _plain(name)]
+    if name not in headers and len(alike) != 1:
+        raise RetraceError(f"There is no column {name!r}. The columns are {listing(headers)}.")
+    return name if name in headers else alike[0]
+
+
+def listing(names: Iterable[str], most: int = 20) -> str:
+    shown = [name[:40] for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if shown[most:] else "")
+
+
+def _plain(header: str) -> str:
+    """Without case, punctuation, or a unit in brackets."""
+    return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", header.casefold())

@@ -1,0 +1,126 @@
+"""Users' files as one cleaned table of trips, with an account of everything that was changed."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from core.errors import RetraceError
+from core.files.headers import listing
+from core.files.tables import RawTable
+from core.trips.clean import SET_ASIDE, clean
+from core.trips.columns import Reading
+from core.trips.geometry import Traces, traces_of
+from core.trips.keys import trip_keys
+from core.trips.normalise import normalise
+from core.workspace.store import Workspace
+
+REPAIRS = {
+    "fixes_invalid": "Fixes with no valid position or time",
+    "fixes_repeated": "Repeated fixes",
+    "fixes_wild": "Fixes too far from the rest",
+}
+WHERE = ["file", "line", "trip_id"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One kind of thing that cleaning met, and the rows concerned."""
+
+    what: str
+    action: str
+    count: int
+    rows: pa.Table
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    trips: pa.Table
+    """A row for every trip of the input, in its order. `row` is the position."""
+    rejected: pa.Table
+    simulated: bool = False
+
+    @cached_property
+    def traces(self) -> Traces:
+        return traces_of(self.trips)
+
+    @cached_property
+    def usable(self) -> pa.Table:
+        return self.trips.filter(self.trips["set_aside"].is_null())
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        trips = self.trips.drop_columns(["lon", "lat", "t"])
+        found = findings_by_cause(self.rejected, "cause", "Left out")
+        found += findings_by_cause(trips.select([*WHERE, "set_aside"]), "set_aside", "Set aside")
+        for column, what in REPAIRS.items():
+            rows = trips.select([*WHERE, column]).filter(pc.field(column) > 0)
+            found.append(Finding(what, "Dropped", pc.sum(rows[column]).as_py() or 0, rows))
+        original = trips["set_aside"].fill_null("").to_pandas() != SET_ASIDE["copy"]
+        shared = trips["trip_id"].to_pandas()[original].duplicated(keep=False)
+        undated = trips["start"].is_null().to_numpy()
+        for what, action, chosen in [
+            ("Trips with fixes out of order", "Sorted", trips["reordered"].to_numpy()),
+            (
+                "Different trips with the same id",
+                "Kept apart",
+                shared.reindex(original.index, fill_value=False).to_numpy(),
+            ),
+            ("Trips with no readable start time", "Kept", undated & ~undated.all()),
+        ]:
+            rows = trips.select(WHERE).filter(chosen)
+            found.append(Finding(what, action, len(rows), rows))
+        return [finding for finding in found if finding.count]
+
+    def save(self, workspace: Workspace) -> str:
+        """The id follows from the content, so the same upload is stored once."""
+        digest = hashlib.sha256(f"{self.name} {self.simulated}".encode())
+        for table in (self.trips.drop_columns(["lon", "lat", "t"]), self.rejected):
+            sink = pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, table.schema) as writer:
+                writer.write_table(table)
+            digest.update(sink.getvalue())
+        facts = {"name": self.name, "simulated": self.simulated}
+        tables = {"trips": self.trips, "rejected": self.rejected}
+        return workspace.datasets.add(facts, tables, digest.hexdigest()[:16]).id
+
+    @classmethod
+    def load(cls, workspace: Workspace, dataset_id: str) -> "Dataset":
+        stored = workspace.datasets.get(dataset_id)
+        trips, rejected = stored.table("trips"), stored.table("rejected")
+        return cls(stored.facts["name"], trips, rejected, stored.facts["simulated"])
+
+
+def findings_by_cause(rows: pa.Table, column: str, action: str) -> list[Finding]:
+    causes = rows[column].drop_null().unique().to_pylist()
+    groups = {cause: rows.filter(pc.field(column) == cause) for cause in causes}
+    return [Finding(cause, action, len(group), group) for cause, group in groups.items()]
+
+
+def prepare(raw: RawTable, reading: Reading) -> tuple[pa.Table, pa.Table]:
+    """One file's cleaned trips and rejected rows."""
+    try:
+        trips, rejected = normalise(raw, reading)
+    except (RetraceError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise RetraceError(f"{raw.name}: {error}") from error
+    return clean(trips.append_column("key", pa.array(trip_keys(trips)))), rejected
+
+
+def load_trips(files: Sequence[tuple[RawTable, Reading]]) -> Dataset:
+    prepared = [prepare(raw, reading) for raw, reading in files]
+    trips, rejected = (pa.concat_tables(tables) for tables in zip(*prepared, strict=True))
+    copies = pd.Series(trips["key"].to_numpy()).duplicated().to_numpy()
+    set_aside = pc.if_else(copies, SET_ASIDE["copy"], trips["set_aside"])
+    trips = trips.drop_columns("set_aside").append_column("set_aside", set_aside)
+    trips = trips.append_column("row", pa.array(np.arange(len(trips))))
+    dataset = Dataset(listing((raw.name for raw, _ in files), most=3), trips, rejected)
+    if not trips["set_aside"].null_count:
+        causes = "; ".join(f"{found.what}: {found.count:,}" for found in dataset.findings)
+        raise RetraceError(f"No trip in {dataset.name} can be compared. {causes}.")
+    return dataset

@@ -1,0 +1,1 @@
+"""A simulated city and its taxis, with planted replays. Seeded, and of any size."""

@@ -1,0 +1,1 @@
+"""What users keep: datasets, runs and verdicts."""
