@@ -1,0 +1,63 @@
+"""Real data, clocks and tables for the benchmarks."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+
+from core.files.tables import read_path
+from core.trips.columns import Reading
+from core.trips.dataset import Dataset, load_trips
+
+Result = TypeVar("Result")
+CITIES = ["porto", "shenzhen", "san_francisco"]
+
+
+def real_trips(name: str) -> Path:
+    return Path(os.environ["RETRACE_REAL_DATA"]) / "trips" / f"{name}.parquet"
+
+
+def load(*names: str) -> Dataset:
+    return load_trips([(read_path(real_trips(name)), Reading()) for name in names])
+
+
+def timed(work: Callable[[], Result], repeats: int = 1) -> tuple[Result, float]:
+    """The result, and the median of the seconds taken."""
+    seconds = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - started)
+    return result, sorted(seconds)[repeats // 2]
+
+
+def run_command(*arguments: str | Path) -> tuple[float, float]:
+    """Seconds, and the peak gigabytes resident in the command, its JVM and its workers together."""
+    started, peak = time.perf_counter(), 0
+    command = [sys.executable, "-m", "core", *map(str, arguments)]
+    process = psutil.Popen(command, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        try:
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_info().rss for member in family))
+        except psutil.NoSuchProcess:
+            continue
+        time.sleep(0.1)
+    if process.returncode:
+        raise RuntimeError(f"{command} failed")
+    return time.perf_counter() - started, peak / 1e9
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(title: str, *columns: str) -> None:
+    print(f"\n### {title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))

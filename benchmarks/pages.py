@@ -1,0 +1,84 @@
+"""How long the browser takes to show the answer to each interaction."""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from playwright.sync_api import Locator, Page
+
+from benchmarks.browser import chromium, click_row, running_app
+from benchmarks.common import heading, real_trips, row, timed
+
+SETTLE_MS = 1_500
+# Times inside the page, from the user's input to the frame after the text has changed.
+WATCH = """selector => {
+    const text = () => document.querySelector(selector)?.textContent, before = text();
+    let started;
+    for (const kind of ["pointerdown", "keydown"])
+        addEventListener(kind, event => started ??= event.timeStamp, {capture: true, once: true});
+    window.answered = new Promise(resolve => {
+        const look = () => requestAnimationFrame(
+            text() && text() !== before ? () => resolve(performance.now() - started) : look);
+        look();
+    });
+}"""
+
+
+def interact(page: Page, what: str, selector: str, actions: list[Callable[[], object]]) -> None:
+    """Report how long the text at `selector` takes to change after each action."""
+    seconds = []
+    for action in actions:
+        page.wait_for_timeout(SETTLE_MS)
+        page.evaluate(WATCH, selector)
+        action()
+        seconds.append(page.evaluate("window.answered") / 1000)
+    row(what, f"{statistics.median(seconds):.2f} (slowest {max(seconds):.2f})")
+
+
+def until(what: str, action: Callable[[], object], shown: Locator) -> None:
+    def wait() -> None:
+        action()
+        shown.first.wait_for()
+
+    row(what, f"{timed(wait)[1]:.1f}")
+
+
+def first_start(page: Page, folder: Path) -> None:
+    started = time.perf_counter()
+    with running_app(folder / "new", {"NUMBA_CACHE_DIR": str(folder / "kernels")}) as (url, _):
+        demo = page.get_by_role("button", name="Start the demo")
+        until("Opening the page to first paint", partial(page.goto, url), demo)
+        row("Command to first paint", f"{time.perf_counter() - started:.1f}")
+        demo.click()
+        page.get_by_test_id("stMetricValue").first.wait_for()
+        row("Command to demo results, nothing compiled", f"{time.perf_counter() - started:.1f}")
+
+
+def pair_list(page: Page, url: str) -> None:
+    page.goto(f"{url}/trips")
+    upload = partial(page.locator("input[type=file]").set_input_files, real_trips("san_francisco"))
+    until("San Francisco: upload to preview", upload, page.get_by_text("usable trips"))
+    start = page.get_by_role("button", name="Find similar trips").click
+    until("San Francisco: pair list", start, page.get_by_text("shared cells"))
+    step = partial(page.get_by_role("slider").press, "ArrowRight")
+    count = "[data-testid=stLayoutWrapper] [data-testid=stElementContainer]:nth-child(2) [data-testid=stMetricValue]"
+    interact(page, "Threshold slider", count, [step] * 7)
+    legend = "[data-testid=stCaptionContainer]:has(strong)"
+    interact(page, "Row click", legend, [partial(click_row, page, row) for row in range(1, 8)])
+
+
+def main() -> None:
+    heading("In the browser", "Interaction", "Seconds")
+    with chromium() as browser, tempfile.TemporaryDirectory() as folder:
+        page = browser.new_page(viewport={"width": 1280, "height": 1000})
+        page.set_default_timeout(120_000)
+        first_start(page, Path(folder))
+        with running_app(Path(folder) / "workspace") as (url, _):
+            pair_list(page, url)
+
+
+if __name__ == "__main__":
+    main()

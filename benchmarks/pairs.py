@@ -1,0 +1,58 @@
+"""The similarity join on San Francisco, beside Spark's own and rensa."""
+
+import tempfile
+
+import numpy as np
+import pyarrow as pa
+
+from benchmarks.common import heading, load, real_trips, row, run_command, timed
+from benchmarks.peers import rensa_candidates, spark_join
+from core import defaults
+from core.engine.parcels import Parcels
+from core.engine.session import Engine
+from core.lsh.join import JoinSettings, join
+from core.trips.cells import Grid
+
+FIRST = 50_000
+
+
+def _codes(pairs: pa.Table) -> np.ndarray:
+    return pairs["a"].to_numpy() << 32 | pairs["b"].to_numpy()
+
+
+def main() -> None:
+    engine, settings = Engine(defaults.spark_url()), JoinSettings()
+    everything = Grid().sets(load("san_francisco").usable)
+
+    def ours(sets: pa.Table, chosen: JoinSettings, repeats: int = 3) -> tuple[pa.Table, float]:
+        return timed(lambda: join(Parcels.of(engine, sets), chosen), repeats)
+
+    ours(everything[:5_000], settings)
+    ours(everything[:5_000], JoinSettings(exact=True))
+    spark_join(engine, everything[:5_000], settings.threshold)
+    heading("Token sets to pairs", "Trips", "Join", "Seconds", "Pairs", "Recall", "False pairs")
+    for sets in (everything[:FIRST], everything):
+        size = f"{len(sets):,}"
+        truth, exact_s = ours(sets, JoinSettings(exact=True))
+        found, hashed_s = ours(sets, settings)
+        true = np.isin(_codes(found), _codes(truth))
+        recall = f"{true.sum() / len(truth):.4f}"
+        row(size, "Retrace", f"{hashed_s:.2f}", f"{len(found):,}", recall, (~true).sum())
+        row(size, "Retrace, exact", f"{exact_s:.2f}", f"{len(truth):,}", 1, 0)
+        if len(sets) == FIRST:
+            count, seconds = spark_join(engine, sets, settings.threshold)
+            row(size, "Spark", f"{seconds:.1f}", f"{count:,}", f"{count / len(truth):.4f}", 0)
+        else:
+            count, seconds = rensa_candidates(sets, settings.threshold, settings.banding)
+            row(size, "rensa", f"{seconds:.1f}", f"{count:,} candidates", "", "not verified")
+
+    heading("Whole commands, cold start included", "Command", "Trips of", "Seconds", "Peak GB")
+    for city in ("porto", "san_francisco"):
+        with tempfile.TemporaryDirectory() as folder:
+            options = ["--out", f"{folder}/out.csv", "--workspace", folder]
+            seconds, peak_gb = run_command("trips", "pairs", real_trips(city), *options)
+        row("`trips pairs`", city, f"{seconds:.1f}", f"{peak_gb:.1f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""What all commands share."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, TypeVar
+
+from core.engine.jobs import Progress
+
+Settings = TypeVar("Settings")
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def progress_to_stderr() -> Progress:
+    last = ""
+
+    def report(_done: float, message: str) -> None:
+        nonlocal last
+        if message != last:
+            say(last := message)
+
+    return report
+
+
+def settings_from(options: Namespace, kind: Callable[..., Settings], **parts: Any) -> Settings:
+    """A settings dataclass from the options of the same names that were given."""
+    given = {field.name: getattr(options, field.name, None) for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in given.items() if value is not None} | parts)

@@ -1,0 +1,45 @@
+"""A background job on a page. Its id is in the URL, so a refresh finds it again."""
+
+import time
+
+import streamlit as st
+
+from core.engine.jobs import Job
+from core.services import services
+from pages.widgets.text import plain
+
+
+def go_to(**query: str) -> None:
+    st.query_params.from_dict(query)
+    st.rerun()
+
+
+def follow_job() -> None:
+    """Show the job that the URL names, and open its run when it finishes."""
+    jobs = services().jobs
+    job = jobs.get(st.query_params.get("job", ""))
+    if job and job.result:
+        go_to(run=job.result)
+    elif job and job.state == "running":
+        _progress(job)
+        st.stop()
+    elif job and job.state == "failed":
+        st.error(plain(job.message), icon=":material/error:")
+    elif job:
+        st.info("Cancelled. Nothing was stored.", icon=":material/cancel:")
+    elif "job" in st.query_params:
+        st.info("The app has restarted since that job. If it finished, it is under stored runs.")
+    for other in jobs.running():
+        if st.button(f"Still running: {plain(other.title)}", key=other.id, icon=":material/sync:"):
+            go_to(job=other.id)
+
+
+@st.fragment(run_every=0.3)
+def _progress(job: Job) -> None:
+    if job.state != "running":
+        st.rerun()
+    with st.container(border=True):
+        st.subheader(plain(job.title), anchor=False)
+        st.progress(job.done, f"{plain(job.message)} ({time.monotonic() - job.started:.0f} s)")
+        st.caption("You can leave or refresh this page. The job carries on.")
+        st.button("Cancel", on_click=job.cancel, icon=":material/cancel:")

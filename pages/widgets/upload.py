@@ -1,0 +1,93 @@
+"""Uploading trips: the guessed columns, a chance to correct them, and a preview."""
+
+from collections import defaultdict
+from zoneinfo import available_timezones
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from core.files.headers import listing
+from core.files.tables import RawTable, read_table
+from core.files.values import Spelling
+from core.trips.columns import Reading, guess_columns
+from core.trips.dataset import Dataset, load_trips
+from core.trips.maps import overview_map
+from core.trips.roles import ROLES
+from pages.widgets.findings import show_findings
+from pages.widgets.maps import show_map, street_map_switch
+from pages.widgets.text import plain, plain_errors
+
+PREVIEW_ROUTES = 12
+ORDERS = {None: "Longitude first, if it can be", False: "Longitude first", True: "Latitude first"}
+DATES = {None: "Tell from the file", True: "Day first", False: "Month first"}
+DECIMALS = {None: "Tell from the file", ".": "Point", ",": "Comma"}
+TIMEZONES = sorted(available_timezones())
+
+
+def upload_trips() -> Dataset | None:
+    uploads = st.file_uploader(
+        "CSV or Parquet files, with a row per trip or a row per GPS fix", accept_multiple_files=True
+    )
+    if not uploads:
+        return None
+    columns, preview = st.columns(2, gap="medium")
+    with columns, plain_errors():
+        alike: dict[tuple[str, ...], list[UploadedFile]] = defaultdict(list)
+        for upload in uploads:
+            alike[tuple(_read(upload.file_id, upload).table.column_names)].append(upload)
+        readings: dict[str, Reading] = {}
+        for headers, group in alike.items():
+            st.subheader(f"Columns of {plain(listing((u.name for u in group), 2))}", anchor=False)
+            reading = _ask(_read(group[0].file_id, group[0]), key=str(headers))
+            readings |= {upload.file_id: reading for upload in group}
+    with preview, plain_errors():
+        dataset = _load(
+            repr(readings), [(_read(u.file_id, u), readings[u.file_id]) for u in uploads]
+        )
+        with st.container(horizontal=True, horizontal_alignment="distribute"):
+            st.subheader(f"{len(dataset.usable):,} usable trips", anchor=False)
+            style_url = street_map_switch()
+        rows = dataset.usable["row"][:PREVIEW_ROUTES].to_pylist()
+        show_map(overview_map(dataset, rows, style_url), "The first uploaded trips")
+        show_findings(dataset.findings)
+    return dataset
+
+
+def _ask(raw: RawTable, key: str) -> Reading:
+    guess, headers = guess_columns(raw.table, {}), raw.table.column_names
+    roles = {}
+    slots = st.columns(2)
+    for position, (name, role) in enumerate(ROLES.items()):
+        chosen = slots[position % 2].selectbox(
+            role.label,
+            ["", *headers],
+            headers.index(guess[name]) + 1 if name in guess else 0,
+            format_func=lambda header: header or "None",
+            key=f"{name} {key}",
+        )
+        roles[name] = chosen
+    with st.expander("Dates, decimals and coordinate order"):
+        lat_first = st.selectbox(
+            "Points of a route", ORDERS, format_func=ORDERS.__getitem__, key=f"order {key}"
+        )
+        day_first = st.selectbox(
+            "Dates such as 2/6/13", DATES, format_func=DATES.__getitem__, key=f"dates {key}"
+        )
+        decimal = st.selectbox(
+            "Decimal mark", DECIMALS, format_func=DECIMALS.__getitem__, key=f"mark {key}"
+        )
+        timezone = st.selectbox(
+            "Time zone of times without one", TIMEZONES, None, placeholder="UTC", key=f"zone {key}"
+        )
+        st.caption(f"Read as {plain(raw.encoding or 'Parquet')}.")
+    return Reading(roles, lat_first, Spelling(decimal, day_first, timezone))
+
+
+@st.cache_resource(ttl="1h", scope="session", show_spinner="Reading the file")
+def _read(file_id: str, _upload: UploadedFile) -> RawTable:
+    return read_table(_upload.name, _upload.getvalue())
+
+
+@st.cache_resource(max_entries=1, scope="session", show_spinner="Cleaning the trips")
+def _load(key: str, _files: list[tuple[RawTable, Reading]]) -> Dataset:
+    return load_trips(_files)

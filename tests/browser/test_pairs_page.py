@@ -1,0 +1,58 @@
+import io
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.csv
+from PIL import Image
+from playwright.sync_api import expect
+
+from benchmarks.browser import click_row
+from core.files import export
+from core.palette import BLUE, ORANGE, rgba
+from tests.builders import trip
+
+ROAD = [(0, 0), (2000, 500), (2500, 3000)]
+MARKUP = "![x](http://127.0.0.2/x.png) <b>"
+
+
+def both_routes_are_drawn(page):
+    for _ in range(60):
+        picture = Image.open(io.BytesIO(page.get_by_test_id("stDeckGlJsonChart").screenshot()))
+        pixels = np.asarray(picture.convert("RGBA"))
+        if all((pixels == rgba(colour)).all(axis=2).sum() > 400 for colour in (BLUE, ORANGE)):
+            return True
+        page.wait_for_timeout(500)
+    return False
+
+
+def test_upload_run_refresh_click_a_pair_and_export(page, url, tmp_path):
+    trips = [trip("a", ROAD), trip("b", ROAD), trip(MARKUP, [*ROAD, (2500, 3500)])]
+    export.write(pa.Table.from_pylist(trips), tmp_path / "trips.csv")
+    page.goto(f"{url}/trips")
+    page.locator("input[type=file]").set_input_files(tmp_path / "trips.csv")
+    expect(page.get_by_text("3 usable trips")).to_be_visible()
+    page.get_by_role("button", name="Find similar trips").click()
+    page.wait_for_url("**/trips?*")
+    page.reload()
+    expect(page.get_by_text("━ b")).to_be_visible()
+
+    click_row(page, 1)
+    expect(page.locator("strong", has_text="x.png) <b>")).to_be_visible()
+    assert both_routes_are_drawn(page)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export CSV").click()
+    assert pyarrow.csv.read_csv(download.value.path())["trip_b"].to_pylist() == [
+        "b",
+        MARKUP,
+        MARKUP,
+    ]
+
+    page.get_by_role("slider").press("Home")
+    expect(page.get_by_role("button", name="Run again from 0.05")).to_be_visible()
+
+
+def test_the_app_listens_on_loopback_only(url):
+    port = int(url.rpartition(":")[2])
+    sockets = [s for child in psutil.Process().children() for s in child.net_connections()]
+    assert {s.laddr.ip for s in sockets if s.laddr.port == port} == {"127.0.0.1"}
