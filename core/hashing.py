@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from core.jit import compiled
+from core.jit import inner
 
 
-@compiled
+@inner
 def scramble(value: int | np.integer) -> np.uint64:
     """The SplitMix64 finaliser: a bijection that spreads neighbouring integers over 64 bits."""
     bits = np.uint64(value) + np.uint64(0x9E3779B97F4A7C15)
@@ -14,7 +14,7 @@ def scramble(value: int | np.integer) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
-@compiled
+@inner
 def count_bits(word: np.uint64) -> int:
     """LLVM recognises this loop and emits the processor's own population count."""
     count = 0

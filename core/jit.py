@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -15,7 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def _cache_folder() -> str:
     # numba notices a change to a function's own file, but not to the files that it calls into.
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    version = hashlib.sha256(b"".join(text for text in sources if b"@compiled" in text))
+    version = hashlib.sha256(b"".join(text for text in sources if b"core.jit" in text))
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("retrace"))
     return str(root / "kernels" / version.hexdigest()[:16])
 
@@ -23,7 +25,37 @@ def _cache_folder() -> str:
 numba.config.CACHE_DIR = _cache_folder()  # type: ignore[attr-defined]
 
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
 def compiled(function: Function) -> Function:
     """Compile on first call. The GIL is released, so a long loop never freezes a page."""
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)  # type: ignore[call-overload]
-    return cast(Function, jit(function))
+    options = _OPTIONS | {"_nrt": True, "cache": True, "nogil": True}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def inner(function: Function) -> Function:
+    """For a function that only compiled code calls, and that creates no array.
+
+    It skips numba's reference counting, which can cost ten times what a small function does.
+    """
+    options = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(**options)(function))
+
+
+@intrinsic
+def _prefetch(_typing: Any, array: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        byte, word = ir.IntType(8), ir.IntType(32)
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        signature = ir.FunctionType(ir.VoidType(), [byte.as_pointer(), word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [byte.as_pointer()], signature)
+        for line in range(3):
+            address = builder.gep(builder.bitcast(data, byte.as_pointer()), [word(64 * line)])
+            builder.call(hint, [address, word(0), word(3), word(1)])
+
+    return numba.void(array), emit
+
+
+prefetch = cast(Callable[[Any], None], _prefetch)
+"""In compiled code: start fetching an array's first three cache lines, without waiting for them."""

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from core.files.tables import REJECTED, RawTable, read_table
+from core.files.tables import RawTable, read_table
 from core.trips.columns import Reading
 from core.trips.dataset import load_trips
 from core.trips.geometry import DEGREE_M
@@ -35,7 +35,7 @@ def trip(name, metres, *, at=(10.0, 50.0), seconds=None, start=NOON, driver="d",
 
 def dataset_of(trips):
     table = trips if isinstance(trips, pa.Table) else pa.Table.from_pylist(trips)
-    raw = RawTable("trips", table, np.arange(len(table)) + 1, REJECTED.empty_table())
+    raw = RawTable.of("trips", table)
     return load_trips([(raw, Reading())])
 
 

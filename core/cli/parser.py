@@ -28,6 +28,13 @@ def build_parser() -> ArgumentParser:
 
 
 def _add_trip_commands(commands: Any) -> None:
+    scan = _command(commands, "trips", "scan", "give every trip a fraud probability")
+    add = scan.add_argument_group("earlier trips").add_argument
+    add("--fleet", metavar="NAME", help="whose earlier scans to check against (default: main)")
+    add("--history-days", type=int, metavar="N", help="how far back; 0 for none (default: 30)")
+    add("--history", type=Path, action="append", default=[], metavar="FILE", help="more of them")
+    _add_trip_files(scan)
+
     pairs = _command(commands, "trips", "pairs", "list the pairs of trips whose routes overlap")
     _add_grid(pairs)
     _add_join(pairs)
@@ -80,4 +87,5 @@ def _add_trip_files(parser: ArgumentParser) -> None:
     add("--dates", choices=["day-first", "month-first"], help="for dates such as 2/6/13")
     add("--timezone", metavar="ZONE", help="of times that name none (default: UTC)")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    add("--fix-every", type=float, metavar="SECONDS", help="for routes with no times")
     add("--encoding", help="of CSV files, such as gb18030")

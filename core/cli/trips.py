@@ -14,6 +14,7 @@ from core.trips.columns import Reading, describe_reading
 from core.trips.dataset import Dataset, Finding, load_trips
 from core.trips.pairs import PairSettings, find_pairs
 from core.trips.roles import ROLES
+from core.trips.scan.job import ScanSettings, scan_trips
 from core.workspace.store import Workspace
 
 
@@ -29,6 +30,20 @@ def pairs(options: Namespace) -> None:
     _report(run.findings)
     export.write(run.listing(), options.out)
     say(f"Wrote {len(run.pairs):,} pairs to {options.out}")
+
+
+def scan(options: Namespace) -> None:
+    settings = settings_from(options, ScanSettings)
+    export.check_destination(options.out, options.files + options.history)
+    engine, workspace = Engine(options.spark), Workspace(options.workspace)
+    engine.warm_up()
+    dataset = _load(options.files, options)
+    history = _load(options.history, options) if options.history else None
+    _report(dataset.findings)
+    run = scan_trips(dataset, settings, engine, workspace, progress_to_stderr(), history)
+    export.write(run.listing(), options.out)
+    say(run.coverage())
+    say(f"Flagged {run.count_flagged():,} of {len(dataset.trips):,} trips. Wrote {options.out}")
 
 
 def demo(options: Namespace) -> None:
@@ -47,6 +62,7 @@ def _load(paths: list[Path], options: Namespace) -> Dataset:
         {role: column for role, column in roles.items() if column is not None},
         options.order and options.order == "lat-lon",
         Spelling(options.decimal, day_first, options.timezone),
+        options.fix_every,
     )
     files = [read_path(path, options.encoding) for path in paths]
     dataset = load_trips([(raw, reading) for raw in files])

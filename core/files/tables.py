@@ -35,8 +35,9 @@ class RawTable:
     rejected: pa.Table
     encoding: str | None = None
 
-    def head(self, rows: int) -> "RawTable":
-        return RawTable(self.name, self.table.slice(0, rows), self.lines[:rows], self.rejected)
+    @classmethod
+    def of(cls, name: str, table: pa.Table) -> "RawTable":
+        return cls(name, table, np.arange(1, len(table) + 1), REJECTED.empty_table())
 
 
 def rejections(name: str, lines: np.ndarray | list[int], cause: str) -> pa.Table:
@@ -66,8 +67,7 @@ def read_table(name: str, content: bytes, encoding: str | None = None) -> RawTab
 
 def _read_parquet(name: str, content: bytes, _encoding: str | None) -> RawTable:
     table = pq.ParquetFile(pa.BufferReader(content)).read()
-    table = table.rename_columns(_distinct(table.column_names))
-    return RawTable(name, table, np.arange(1, len(table) + 1), REJECTED.empty_table())
+    return RawTable.of(name, table.rename_columns(_distinct(table.column_names)))
 
 
 def _read_csv(name: str, content: bytes, encoding: str | None) -> RawTable:

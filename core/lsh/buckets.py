@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.hashing import count_bits
-from core.jit import compiled
+from core.jit import compiled, inner
 from core.ragged import Ragged
 
 SKETCH_WORDS = 4
@@ -91,7 +91,7 @@ def _next_pairs(
     return position, count
 
 
-@compiled
+@inner
 def _close_members(
     bits: np.ndarray, slack: np.ndarray, member: int, size: int, close: np.ndarray
 ) -> int:
@@ -106,7 +106,7 @@ def _close_members(
     return int(count)
 
 
-@compiled
+@inner
 def _meet_first_in(keys: Ragged, row: int, partner: int, key: np.uint64) -> bool:
     """A pair belongs to the lowest bucket that it shares, so no worker needs a set of pairs."""
     mine, theirs = np.uint64(keys.offsets[row]), np.uint64(keys.offsets[partner])

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from core import ragged
 from core.errors import RetraceError
-from core.jit import compiled
+from core.jit import compiled, inner
 from core.ragged import Ragged
 from core.trips.geometry import DEGREE_M, degrees_east
 
@@ -76,7 +76,7 @@ def _token_sets(
     return Ragged(ends, tokens[: ends[-1]])
 
 
-@compiled
+@inner
 def _walk(lon: np.ndarray, lat: np.ndarray, height: float, path: np.ndarray) -> int:
     """Write each cell entered, and the heading, while there is room. Returns how many there are."""
     count, previous = 0, -1
@@ -103,7 +103,7 @@ def _walk(lon: np.ndarray, lat: np.ndarray, height: float, path: np.ndarray) -> 
     return count
 
 
-@compiled
+@inner
 def _sort_distinct(values: np.ndarray) -> int:
     """Shell sort in place: quick on short rows, and numba's own sort takes seconds to compile."""
     gap = len(values)

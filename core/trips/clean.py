@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from core import ragged
-from core.jit import compiled
+from core.jit import compiled, inner
 from core.ragged import Ragged
 from core.trips.geometry import Traces, distance_m, traces_of
 
@@ -128,14 +128,14 @@ def _believable(traces: Traces) -> np.ndarray:
     return believed
 
 
-@compiled
+@inner
 def _is_leap(lon: np.ndarray, lat: np.ndarray, seconds: np.ndarray, one: int, other: int) -> bool:
     gap_s = abs(seconds[other] - seconds[one])
     reach_m = TOP_SPEED_M_S * gap_s + GPS_SLACK_M if gap_s > 0 else MAX_LEAP_M
     return distance_m(lon, lat, one, other) > reach_m
 
 
-@compiled
+@inner
 def _is_spike(lon: np.ndarray, lat: np.ndarray, fix: int) -> bool:
     """With no clock, a wild fix shows only as a long way out and straight back."""
     away_m = min(distance_m(lon, lat, fix - 1, fix), distance_m(lon, lat, fix, fix + 1))

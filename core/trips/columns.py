@@ -22,6 +22,11 @@ class Reading:
     roles: Mapping[str, str] = field(default_factory=dict)
     lat_first: bool | None = None
     spelling: Spelling = field(default_factory=Spelling)
+    fix_every_s: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.fix_every_s is not None and not 0 < self.fix_every_s <= 3600:
+            raise RetraceError("The time between fixes must be above 0 and at most 3,600 seconds.")
 
 
 def guess_columns(table: pa.Table, chosen: Mapping[str, str]) -> dict[str, str]:

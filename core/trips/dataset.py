@@ -14,6 +14,7 @@ from core.errors import RetraceError
 from core.files.headers import listing
 from core.files.tables import RawTable
 from core.trips.clean import SET_ASIDE, clean
+from core.trips.clocks import assume_clocks
 from core.trips.columns import Reading
 from core.trips.geometry import Traces, traces_of
 from core.trips.keys import trip_keys
@@ -109,7 +110,8 @@ def prepare(raw: RawTable, reading: Reading) -> tuple[pa.Table, pa.Table]:
         trips, rejected = normalise(raw, reading)
     except (RetraceError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise RetraceError(f"{raw.name}: {error}") from error
-    return clean(trips.append_column("key", pa.array(trip_keys(trips)))), rejected
+    trips = clean(trips.append_column("key", pa.array(trip_keys(trips))))
+    return assume_clocks(trips, reading.fix_every_s), rejected
 
 
 def load_trips(files: Sequence[tuple[RawTable, Reading]]) -> Dataset:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from core import ragged
-from core.jit import compiled
+from core.jit import inner
 
 DEGREE_M = 6_371_008.8 * math.pi / 180
 
@@ -31,14 +31,19 @@ def traces_of(trips: pa.Table) -> Traces:
     return Traces(offsets, lon, lat, seconds)
 
 
-@compiled
+def unwrapped(lon: np.ndarray, near_lon: float) -> np.ndarray:
+    """Longitudes that run on past 180, so that a line over the antimeridian stays short."""
+    return lon - 360 * np.round((lon - near_lon) / 360)
+
+
+@inner
 def degrees_east(from_lon: float, to_lon: float) -> float:
     """The short way round, which may cross the antimeridian."""
     difference = to_lon - from_lon
     return difference - 360 * ((difference > 180) - (difference < -180))
 
 
-@compiled
+@inner
 def distance_m(lon: np.ndarray, lat: np.ndarray, first: int, second: int) -> float:
     """Flat-Earth distance between two fixes: within 0.1% over the length of a ride."""
     shrink = math.cos(math.radians((lat[first] + lat[second]) / 2))

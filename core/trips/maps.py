@@ -10,8 +10,8 @@ from core.palette import BLUE, GREEN, ORANGE, rgba
 from core.ragged import Ragged, from_arrow
 from core.trips.cells import Grid
 from core.trips.dataset import Dataset
-from core.trips.geometry import Traces
-from core.trips.streets import View, street_picture, unwrapped
+from core.trips.geometry import Traces, unwrapped
+from core.trips.streets import View, street_picture
 
 HEIGHT_PX = 460
 MAX_ROUTE_POINTS = 2_000

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from core.jit import compiled
-from core.trips.geometry import DEGREE_M, Traces, degrees_east
+from core.trips.geometry import DEGREE_M, Traces, degrees_east, unwrapped
 
 PICTURE_PX = 1024
 # A longer step between two fixes cuts corners, so only its ends are sure to be on a street.
@@ -55,11 +55,6 @@ class View:
         """At zoom 0, deck.gl draws the whole equator 512 pixels wide."""
         equator_m = 360 * DEGREE_M * math.cos(math.radians(self.lat))
         return math.log2(height_px * equator_m / (512 * self.side_m))
-
-
-def unwrapped(lon: np.ndarray, near_lon: float) -> np.ndarray:
-    """Longitudes that run on past 180, so that a line over the antimeridian stays short."""
-    return lon - 360 * np.round((lon - near_lon) / 360)
 
 
 def street_picture(traces: Traces, bounds: tuple[float, float, float, float]) -> str:

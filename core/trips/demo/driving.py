@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from core.hashing import scramble
-from core.jit import compiled
+from core.jit import compiled, inner
 from core.trips.demo.city import MOTORWAY_M_S, City
 
 ACCELERATION_M_S2 = 1.4
@@ -34,7 +34,7 @@ def drive(
     return offsets, fixes[: offsets[-1]]
 
 
-@compiled
+@inner
 def _drive_one(
     city: City,
     hops: np.ndarray,
@@ -83,14 +83,14 @@ def _drive_one(
     return count
 
 
-@compiled
+@inner
 def _road(points: np.ndarray, behind: int, ahead: int) -> tuple[float, float, float]:
     east, north = points[ahead, 0] - points[behind, 0], points[ahead, 1] - points[behind, 1]
     length_m = math.sqrt(east * east + north * north)
     return east / length_m, north / length_m, length_m
 
 
-@compiled
+@inner
 def _roll(dice: np.ndarray) -> float:
     dice[0] = scramble(dice[0])
     return dice[0] / 2.0**64

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from scipy.signal import lfilter
 
 from core.errors import RetraceError
-from core.files.tables import REJECTED, RawTable
+from core.files.tables import RawTable
 from core.ragged import Ragged, offsets_of
 from core.trips.columns import Reading
 from core.trips.dataset import Dataset, load_trips
@@ -40,8 +40,7 @@ class DemoSettings:
 
 
 def demo_dataset(settings: DemoSettings) -> Dataset:
-    table = simulate_fleet(settings)
-    raw = RawTable("Simulated city", table, np.arange(len(table)) + 1, REJECTED.empty_table())
+    raw = RawTable.of("Simulated city", simulate_fleet(settings))
     dataset = load_trips([(raw, Reading())])
     return Dataset(dataset.name, dataset.trips, dataset.rejected, simulated=True)
 

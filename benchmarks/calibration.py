@@ -1,0 +1,59 @@
+"""Fits the two numbers that turn evidence into a probability, on simulated cities alone."""
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+
+from benchmarks.common import heading, row
+from benchmarks.planting import plant, scan_with
+from core import defaults
+from core.engine.session import Engine
+from core.files.tables import RawTable
+from core.trips.columns import Reading
+from core.trips.dataset import load_trips
+from core.trips.demo.disguises import BASIC, FURTHER
+from core.trips.demo.fleet import DemoSettings, simulate_fleet
+from core.trips.scan.probability import ASSUMED_RATE
+
+CITIES = [
+    DemoSettings(trips, seed, fix_every_s, replay_share=0)
+    for seed, (trips, fix_every_s) in enumerate(
+        [(8_000, 15), (30_000, 15), (20_000, 60), (100_000, 60)], 1
+    )
+]
+
+
+def at_assumed_rate(is_fraud: pd.Series) -> np.ndarray:
+    """Weights under which the planted share is the assumed fraud rate."""
+    share = is_fraud.mean()
+    return np.where(is_fraud, ASSUMED_RATE / share, (1 - ASSUMED_RATE) / (1 - share))
+
+
+def main() -> None:
+    engine, samples = Engine(defaults.spark_url()), []
+    for settings in CITIES:
+        city = RawTable.of("simulated", simulate_fleet(settings))
+        honest, count = load_trips([(city, Reading())]), settings.trips // 40
+        planted = [
+            plant(honest, list(names), count, range(8, 1000), 1_000, seed)
+            for seed, names in enumerate((BASIC, FURTHER))
+        ]
+        scores = scan_with(engine, city, planted).assign(fraud=lambda rows: rows.batch.notna())
+        scores["weight"] = at_assumed_rate(scores.fraud) / len(scores)
+        samples.append(scores[scores.strength > 0])
+    sample = pd.concat(samples)
+
+    def loss(line: np.ndarray) -> float:
+        log_odds = line[0] * sample.strength + line[1]
+        return float(
+            np.average(
+                np.logaddexp(0, np.where(sample.fraud, -log_odds, log_odds)), weights=sample.weight
+            )
+        )
+
+    heading("Calibration", "Slope", "Intercept")
+    row(*minimize(loss, np.array([1.0, -5.0]), method="Nelder-Mead").x.round(2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""Plants disguised replays among real or simulated trips, and scores a scan against the truth."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from core.engine.session import Engine
+from core.files.tables import RawTable
+from core.trips.clean import lengths_m
+from core.trips.columns import Reading
+from core.trips.dataset import Dataset, load_trips
+from core.trips.demo.disguises import Trace, disguise
+from core.trips.geometry import DEGREE_M, traces_of
+from core.trips.scan.job import ScanSettings, scan_trips
+from core.workspace.store import Workspace
+
+FIVE_DAYS_S = 5 * 86_400
+
+
+def plant(
+    honest: Dataset, names: Sequence[str], count: int, fixes: range, shortest_m: float, seed: int
+) -> pa.Table:
+    """Replays of `count` different trips, the disguises in turn, each under a driver of its own."""
+    rng, trips = np.random.default_rng(seed), honest.usable
+    traces = traces_of(trips)
+    suitable = np.isin(np.diff(traces.offsets), fixes) & (lengths_m(traces) >= shortest_m)
+    sources = trips.take(rng.permutation(np.flatnonzero(suitable))[:count]).to_pylist()
+    replays = []
+    for number, source in enumerate(sources):
+        east_m = DEGREE_M * np.cos(np.radians(source["lat"][0]))
+        places = np.array(source["lon"]) * east_m + 1j * np.array(source["lat"]) * DEGREE_M
+        name = names[number % len(names)]
+        trace = disguise(Trace(places, np.array(source["t"])), name, rng)
+        replays.append(
+            {
+                "trip_id": f"planted-{seed}-{number}",
+                "driver_id": f"planted-{seed}-{number}",
+                "start_time": round(source["start"].timestamp() + rng.uniform(3600, FIVE_DAYS_S)),
+                "lon": (trace.places.real / east_m).round(6),
+                "lat": (trace.places.imag / DEGREE_M).round(6),
+                "t": trace.seconds,
+                "source_trip_id": source["trip_id"],
+                "disguise": name,
+            }
+        )
+    return pa.Table.from_pylist(replays)
+
+
+def scan_with(engine: Engine, honest: RawTable, planted: Sequence[pa.Table]) -> pd.DataFrame:
+    """Each trip's scores. Planted ones also have `batch`, `source_trip_id` and `disguise`."""
+    files = [honest, *(RawTable.of("planted", table) for table in planted)]
+    dataset = load_trips([(raw, Reading()) for raw in files])
+    with tempfile.TemporaryDirectory() as folder:
+        run = scan_trips(dataset, ScanSettings(), engine, Workspace(Path(folder)), lambda *_: None)
+        scores = run.listing().append_column("strength", run.scores["strength"]).to_pandas()
+    truths = [
+        table.select(["source_trip_id", "disguise"]).to_pandas().assign(batch=batch)
+        for batch, table in enumerate(planted)
+    ]
+    if not truths:
+        return scores
+    return scores.join(pd.concat(truths).set_axis(range(len(honest.table), len(scores))))
+
+
+def average_precision(is_fraud: pd.Series, score: pd.Series) -> float:
+    """Equal scores are one step of the curve, so a tie is no advantage."""
+    steps = is_fraud.groupby(-score).agg(["sum", "size"])
+    return float(
+        (steps["sum"] * steps["sum"].cumsum() / steps["size"].cumsum()).sum() / is_fraud.sum()
+    )

@@ -1,0 +1,160 @@
+"""Turns matches and clashes into at most one suspicion for each trip."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from core.trips.clocks import RECORDED
+from core.trips.scan import reasons
+from core.trips.scan.clashes import Clash
+from core.trips.scan.comparison import Comparison
+from core.trips.scan.probability import FLAGGED, LOWEST, probability, strength
+from core.trips.scan.timeline import Timeline
+from core.trips.scan.tracks import SECONDS
+
+WORTH_A_LOOK = 0.05
+NEARLY_AS_GOOD = 0.8
+SAME_MOMENT_S = 45.0
+# A car that follows another shares its timing honestly, which is worth this much for each fix.
+CONVOY_EVIDENCE = 1.0
+# Clashes are facts rather than estimates; these say how often such a fact is an export's fault.
+CLASH_PROBABILITY, MAYBE_POOLED_PROBABILITY = 0.9, 0.3
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    kind: str
+    probability: float
+    reasons: str
+    other: int
+    """The rank of the trip that it copies or clashes with."""
+    shift: complex = 0j
+    honest_twin: int | None = None
+
+
+def rank_matches(matches: pa.Table) -> pd.DataFrame:
+    """With `strength`, each suspect's strongest source first."""
+    found = matches.to_pandas()
+    found["strength"] = strength(found.evidence, found.groupby("suspect").rivals.transform("sum"))
+    found = found.sort_values(["suspect", "strength", "source"], ascending=[True, False, True])
+    return found.drop_duplicates(["suspect", "source"])
+
+
+def judge(timeline: Timeline, matches: pd.DataFrame, clashes: list[Clash]) -> dict[int, Suspicion]:
+    """By rank."""
+    found = dict(_copies(timeline, matches))
+    replays = {
+        rank
+        for rank, case in found.items()
+        if case.kind == reasons.REPLAY and case.probability >= FLAGGED
+    }
+    for clash in clashes:
+        # A replay's times are invented, so the honest trip that it overlaps is not accused.
+        if replays.isdisjoint((clash.earlier, clash.later)):
+            case, before = _clash(timeline, clash), found.get(clash.later)
+            if not before or before.other == case.other or before.probability < case.probability:
+                found[clash.later] = case
+    return found
+
+
+def _copies(timeline: Timeline, matches: pd.DataFrame) -> Iterator[tuple[int, Suspicion]]:
+    best = matches.groupby("suspect").strength.transform("max")
+    matches = matches[probability(best.to_numpy()) >= WORTH_A_LOOK]
+    suspects, sources, strengths = (
+        matches[name].to_numpy() for name in ("suspect", "source", "strength")
+    )
+    shifts = (matches.east_m + 1j * matches.north_m).to_numpy()
+    for group in (
+        np.split(np.arange(len(matches)), np.flatnonzero(np.diff(suspects)) + 1)
+        if len(matches)
+        else []
+    ):
+        # Replays of one trip also match each other. The earliest of them all is the original.
+        contenders = group[strengths[group] >= NEARLY_AS_GOOD * strengths[group[0]]]
+        chosen = min(contenders, key=lambda at: sources[at], default=group[0])
+        honest = group[(probability(strengths[group]) < WORTH_A_LOOK) & (shifts[group] == 0)]
+        suspect, twin = int(suspects[chosen]), int(sources[honest[0]]) if len(honest) else None
+        case = _copy(
+            timeline,
+            suspect,
+            int(sources[chosen]),
+            complex(shifts[chosen]),
+            strengths[group[0]],
+            twin,
+        )
+        if case:
+            yield suspect, case
+
+
+def _copy(
+    timeline: Timeline, suspect: int, source: int, shift: complex, strong: float, twin: int | None
+) -> Suspicion | None:
+    match = Comparison.of(timeline.tracks.track(source), timeline.points.track(suspect), shift)
+    if match is None:
+        return None
+    mine, theirs = _facts(timeline, suspect), _facts(timeline, source)
+    earlier_s = timeline.start_s[suspect] - timeline.start_s[source]
+    lag_s = np.median(abs(earlier_s + match.own_s - match.source_s))
+    same_row = all(mine[name] == theirs[name] for name in ("trip_id", "driver_id", "start"))
+    if not (lag_s <= SAME_MOMENT_S or same_row):
+        chance, assumed = float(probability(strong)), mine["clock"] != RECORDED
+        text = reasons.replay(match, theirs["trip_id"], earlier_s, assumed, chance >= FLAGGED)
+        return Suspicion(reasons.REPLAY, chance, text, source, shift, twin)
+    two_cars = mine["driver_id"] is None or mine["driver_id"] != theirs["driver_id"]
+    chance = float(probability(strong - two_cars * CONVOY_EVIDENCE * match.waypoints))
+    if two_cars and chance < FLAGGED:
+        text = f"{reasons.CONVOY}: another car drove this way with it, on trip {theirs['trip_id']}."
+        return Suspicion(reasons.CONVOY, chance, text, source)
+    return _one_ride(timeline, source, suspect, chance)
+
+
+def _clash(timeline: Timeline, clash: Clash) -> Suspicion:
+    if clash.together:
+        return _one_ride(timeline, clash.earlier, clash.later, CLASH_PROBABILITY)
+    text = (
+        f"{reasons.TWO_PLACES}: for {reasons.duration(clash.overlap_s)} this driver was also on trip "
+        f"{_facts(timeline, clash.earlier)['trip_id']}, {reasons.distance(clash.distance_m)} away."
+    )
+    return Suspicion(reasons.TWO_PLACES, CLASH_PROBABILITY, text, clash.earlier)
+
+
+def _one_ride(timeline: Timeline, earlier: int, later: int, chance: float) -> Suspicion:
+    """Two trips in the same place at the same time."""
+    mine, theirs = _facts(timeline, later), _facts(timeline, earlier)
+    other, one_driver = theirs["trip_id"], mine["driver_id"] == theirs["driver_id"]
+    riders = {mine["rider_id"], theirs["rider_id"]}
+    ends_s = [
+        timeline.start_s[rank] + timeline.tracks.track(rank)[[0, -1], SECONDS]
+        for rank in (later, earlier)
+    ]
+    same_stops = abs(ends_s[0] - ends_s[1]).max() <= 2 * SAME_MOMENT_S
+    if one_driver and len(riders - {None}) == 2:
+        kind, chance, text = (
+            reasons.POOLED,
+            LOWEST,
+            f"another rider shared the car, on trip {other}",
+        )
+    elif one_driver and mine["trip_id"] == other:
+        kind, chance, text = (
+            reasons.EXPORTED_TWICE,
+            LOWEST,
+            "another row has this id, driver and ride",
+        )
+    elif one_driver and None in riders and not same_stops:
+        kind, chance = reasons.BILLED_TWICE, min(chance, MAYBE_POOLED_PROBABILITY)
+        text = f"or pooled. Trip {other} shares part of this ride, and the riders are not known"
+    else:
+        kind, text = reasons.BILLED_TWICE, f"trip {other} is the same ride at the same time"
+        text += "" if one_driver else f", under driver {theirs['driver_id']}"
+    return Suspicion(
+        kind, chance, f"{kind}{', ' if text.startswith('or') else ': '}{text}.", earlier
+    )
+
+
+def _facts(timeline: Timeline, rank: int) -> dict[str, Any]:
+    names = ("trip_id", "driver_id", "rider_id", "start", "clock")
+    return {name: timeline.trips[name][rank].as_py() for name in names}

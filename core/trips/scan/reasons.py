@@ -1,0 +1,51 @@
+"""Why a trip is suspected, in an analyst's words."""
+
+import numpy as np
+
+from core.trips.scan.comparison import Comparison
+
+REPLAY, BILLED_TWICE, TWO_PLACES = "Replay", "Billed twice", "Two places at once"
+POOLED, EXPORTED_TWICE, CONVOY = "Pooled ride", "Exported twice", "Convoy"
+COMPASS = ["east", "north-east", "north", "north-west", "west", "south-west", "south", "south-east"]
+
+
+def replay(
+    match: Comparison, source_id: str, earlier_s: float, clock_assumed: bool, likely: bool
+) -> str:
+    when = f"{duration(earlier_s)} earlier" if earlier_s >= 0 else "earlier in the file"
+    near = f"{len(match.own_s)} of {match.waypoints} moving fixes"
+    fit = "exactly on" if match.misfit_m < 0.7 else f"about {match.misfit_m:.0f} m from"
+    sentences = [
+        f"{REPLAY if likely else 'Possible copy'} of trip {source_id}, {when}.",
+        f"{near} lie {fit} its trace.",
+    ]
+    if match.is_steady:
+        sentences.append(
+            f"It stops and goes in step with it, to {max(1, match.timing_misfit_s):.0f} s."
+        )
+    edits = []
+    if match.shift:
+        towards = COMPASS[round(np.angle(match.shift) / (np.pi / 4)) % 8]
+        edits.append(f"moved {distance(abs(match.shift))} {towards}")
+    if match.rate < 0:
+        edits.append("played backwards")
+    if not match.is_steady:
+        edits.append("retimed unevenly")
+    elif abs(abs(match.rate) - 1) > 0.03:
+        edits.append(f"played at {abs(match.rate):.0%} of the speed")
+    if edits:
+        sentences.append(f"The copy was {' and '.join(edits)}.")
+    if clock_assumed:
+        sentences.append("The route has no times, so its fixes are taken as evenly spaced.")
+    return " ".join(sentences)
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def distance(metres: float) -> str:
+    return f"{metres:.0f} m" if metres < 1000 else f"{metres / 1000:,.1f} km"

@@ -1,0 +1,97 @@
+"""A stored scan, as the pages and the command line read it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from core.trips.dataset import Dataset
+from core.trips.scan.probability import FLAGGED
+from core.workspace.store import Stored
+
+JUDGED = "Judged"
+MAX_CASES = 20_000
+CASES = pa.schema(
+    {
+        "row": pa.int64(),  # In the dataset. The next three are positions among the run's traces.
+        "suspect": pa.int64(),
+        "other": pa.int64(),
+        "honest_twin": pa.int64(),
+        "east_m": pa.float64(),
+        "north_m": pa.float64(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class ScanRun:
+    stored: Stored
+    dataset: Dataset
+
+    @cached_property
+    def scores(self) -> pa.Table:
+        """A row for each row of the dataset."""
+        return self.stored.table("scores")
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        return self.scores["fraud_probability"].to_numpy()
+
+    @cached_property
+    def traces(self) -> pa.Table:
+        return self.stored.table("traces")
+
+    @cached_property
+    def cases(self) -> pd.DataFrame:
+        """The most probable first, by the key that verdicts are filed under."""
+        cases = self.stored.table("cases")
+        suspects, others = (self.traces.take(cases[side]) for side in ("suspect", "other"))
+        scores = self.scores.take(cases["row"])
+        columns = {name: cases[name] for name in cases.column_names}
+        columns |= {name: suspects[name] for name in ("driver_id", "rider_id", "fare", "start")}
+        columns |= {name: scores[name] for name in ("kind", "reasons")}
+        columns |= {"label": suspects["trip_id"], "probability": scores["fraud_probability"]}
+        frame = pa.table(columns | {"other_driver_id": others["driver_id"]}).to_pandas()
+        return frame.set_axis([f"trip-{key % 2**64:016x}" for key in suspects["key"].to_pylist()])
+
+    @cached_property
+    def statuses(self) -> dict[str, int]:
+        return {
+            row["values"]: row["counts"]
+            for row in pc.value_counts(self.scores["status"]).to_pylist()
+        }
+
+    @property
+    def share_judged(self) -> float:
+        return self.statuses.get(JUDGED, 0) / len(self.scores)
+
+    def count_flagged(self, cut_off: float = FLAGGED) -> int:
+        return int(np.count_nonzero(self.probabilities >= cut_off))
+
+    def listing(self) -> pa.Table:
+        trips = self.dataset.trips
+        columns = {name: trips[name] for name in ("trip_id", "driver_id")}
+        columns |= {
+            name: self.scores[name] for name in self.scores.column_names if name != "strength"
+        }
+        return pa.table(columns | {name: trips[name] for name in ("file", "line")})
+
+    def coverage(self) -> str:
+        facts = self.stored.facts
+        text = f"Judged {self.share_judged:.1%} of the trips{_days(facts['period'])}, against each other"
+        if not facts["earlier_trips"]:
+            return f"{text}. There were no earlier trips to check against."
+        return (
+            f"{text} and {facts['earlier_trips']:,} earlier trips{_days(facts['earlier_period'])}."
+        )
+
+
+def _days(period: list[str]) -> str:
+    days = dict.fromkeys(
+        f"{datetime.fromisoformat(moment):%d %b %Y}".lstrip("0") for moment in period
+    )
+    return f" of {' to '.join(days)}" if days else ""

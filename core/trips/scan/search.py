@@ -1,0 +1,116 @@
+"""The kernel that Spark runs: shortlist each suspect's possible sources, and weigh them."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+
+from core import ragged
+from core.jit import compiled
+from core.lsh.blocks import Task
+from core.trips.scan.along_path import weigh_path
+from core.trips.scan.corridors import search_corridors
+from core.trips.scan.fix_for_fix import weigh_fixes
+from core.trips.scan.roads import off_road_evidence
+from core.trips.scan.strides import search_strides
+from core.trips.scan.tracks import MAX_WAYPOINTS, Tracks, X, Y, waypoints
+
+# Only a trace that has left the roads can have been both moved and sampled afresh.
+OFF_ROAD = -0.5
+# A shortlisted source is weighed if its rough score, with twice the off-road evidence, reaches this.
+WORTH_WEIGHING = 1.0
+WORTH_REPORTING = 3.0
+MATCHES = pa.schema(
+    {
+        "suspect": pa.int64(),
+        "source": pa.int64(),
+        "evidence": pa.float64(),
+        "east_m": pa.float32(),
+        "north_m": pa.float32(),
+        "rivals": pa.int64(),
+    }
+)
+
+
+def match_block(rows: pa.Table, task: Task) -> pa.Table:
+    """`rows` has `rank` (the order in time), `region`, `judged` and `fixes`.
+
+    `rivals` stands once for each suspect, so that it adds up over tasks.
+    """
+    rows = rows.take(np.argsort(rows["rank"].to_numpy()))
+    region, sides = rows["region"].to_numpy(), task.sides(rows)
+    groupings = [(True, True)] if sides is None else [(sides, ~sides), (~sides, sides)]
+    found = [MATCHES.empty_table()]
+    for number in np.unique(region):
+        here = region == number
+        local = rows if here.all() else rows.filter(here)
+        offsets, values = ragged.from_arrow(local["fixes"])
+        tracks, rank = Tracks(offsets // 3, values.reshape(-1, 3)), local["rank"].to_numpy()
+        mine = local["judged"].to_numpy() & (rank % task.shares == task.share)
+        for suspected, searched in groupings:
+            suspects = np.flatnonzero(mine & (here & suspected)[here])
+            if len(suspects):
+                found.append(
+                    _match(tracks, rank, suspects, np.flatnonzero((here & searched)[here]))
+                )
+    return pa.concat_tables(found)
+
+
+def _match(tracks: Tracks, rank: np.ndarray, suspects: np.ndarray, sources: np.ndarray) -> pa.Table:
+    points = waypoints(tracks)
+    off_road = off_road_evidence(points)
+    shortlists = [
+        search_corridors(tracks, points, suspects, sources),
+        search_strides(tracks, suspects, sources, by_time=False),
+        search_strides(tracks, suspects[off_road[suspects] > OFF_ROAD], sources, by_time=True),
+    ]
+    listed, scores, shifts = (np.hstack([best[part] for best in shortlists]) for part in range(3))
+    evidence = np.full(listed.shape, -np.inf)
+
+    def weigh_where(chosen: np.ndarray) -> None:
+        at = np.nonzero(chosen)
+        evidence[at] = (
+            _weigh_all(tracks, points, at[0].copy(), listed[at], shifts[at]) + off_road[at[0]]
+        )
+
+    promising = scores + 2 * off_road[:, None] >= WORTH_WEIGHING
+    weigh_where(promising)
+    # The other trips on a suspect's road show the analyst what honest looks like.
+    reported = (evidence.max(axis=1) > WORTH_REPORTING)[:, None] & (listed >= 0)
+    weigh_where(reported & ~promising)
+    suspect, place = at = np.nonzero(reported)
+    rivals = sum(best.rivals for best in shortlists)[suspect] * (np.diff(suspect, prepend=-1) > 0)
+    columns = [rank[suspect], rank[listed[at]], evidence[at], *shifts[suspect, place].T, rivals]
+    return pa.table(columns, schema=MATCHES)
+
+
+@compiled
+def _weigh_all(
+    tracks: Tracks, points: Tracks, suspects: np.ndarray, sources: np.ndarray, shifts: np.ndarray
+) -> np.ndarray:
+    evidence, source_s = np.empty(len(suspects)), np.empty(MAX_WAYPOINTS + 1)
+    for pair in range(len(suspects)):
+        suspect, source = suspects[pair], sources[pair]
+        evidence[pair] = weigh(
+            tracks.fixes[tracks.offsets[source] : tracks.offsets[source + 1]],
+            points.fixes[points.offsets[suspect] : points.offsets[suspect + 1]],
+            np.float64(shifts[pair, X]),
+            np.float64(shifts[pair, Y]),
+            source_s,
+        )[0]
+    return evidence
+
+
+@compiled
+def weigh(
+    source: np.ndarray, points: np.ndarray, east_m: float, north_m: float, source_s: np.ndarray
+) -> tuple[float, float, float]:
+    """The evidence and shift of the better account. Writes each waypoint's time in the source."""
+    by_fix_s = np.full(len(points), math.nan)
+    by_fix = weigh_fixes(source, points, east_m, north_m, by_fix_s)
+    by_path = weigh_path(source, points, east_m, north_m, source_s)
+    if by_path[0] >= by_fix[0]:
+        return by_path
+    for point in range(len(points)):
+        source_s[point] = by_fix_s[point]
+    return by_fix

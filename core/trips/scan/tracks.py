@@ -1,0 +1,110 @@
+"""Trips in flat metres, the form in which the scan compares them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from core.jit import compiled, inner
+
+X, Y, SECONDS = range(3)
+# Fixes closer together than this say the same thing twice, so a suspect is judged on fewer.
+WAYPOINT_SPACING_M = 40.0
+MIN_WAYPOINTS, MAX_WAYPOINTS = 4, 64
+
+
+class Tracks(NamedTuple):
+    """Track `i` is `fixes[offsets[i]:offsets[i + 1]]`: float32 rows of east, north and seconds."""
+
+    offsets: np.ndarray
+    fixes: np.ndarray
+
+    def track(self, index: int) -> np.ndarray:
+        return self.fixes[self.offsets[index] : self.offsets[index + 1]]
+
+
+class Shortlist(NamedTuple):
+    """For each suspect, its most promising sources so far. An empty place holds -1."""
+
+    sources: np.ndarray
+    scores: np.ndarray
+    shifts: np.ndarray
+    rivals: np.ndarray
+    """How many trips competed for the places."""
+
+    @classmethod
+    def empty(cls, suspects: int, places: int) -> "Shortlist":
+        return cls(
+            np.full((suspects, places), -1, np.int32),
+            np.full((suspects, places), -np.inf, np.float32),
+            np.zeros((suspects, places, 2), np.float32),
+            np.zeros(suspects, np.int32),
+        )
+
+
+@inner
+def offer(
+    best: Shortlist, suspect: int, source: int, score: float, east_m: float, north_m: float
+) -> None:
+    """Keeps the places in order of score. Of equals, the one offered first stays ahead."""
+    sources, scores, shifts, _ = best
+    place = sources.shape[1] - 1
+    if score <= scores[suspect, place]:
+        return
+    while place and score > scores[suspect, place - 1]:
+        sources[suspect, place] = sources[suspect, place - 1]
+        scores[suspect, place] = scores[suspect, place - 1]
+        for axis in (X, Y):
+            shifts[suspect, place, axis] = shifts[suspect, place - 1, axis]
+        place -= 1
+    sources[suspect, place], scores[suspect, place] = source, score
+    shifts[suspect, place, X], shifts[suspect, place, Y] = east_m, north_m
+
+
+@inner
+def apart_m(fixes: np.ndarray, one: int, other: int) -> float:
+    east, north = fixes[other, X] - fixes[one, X], fixes[other, Y] - fixes[one, Y]
+    return math.sqrt(east * east + north * north)
+
+
+@inner
+def project(
+    x: float, y: float, east: float, north: float, inverse_m2: float
+) -> tuple[float, float]:
+    """How far along a step from the origin (0 to 1) it is nearest to x, y, and the squared distance."""
+    along = min(1.0, max(0.0, (x * east + y * north) * inverse_m2))
+    return along, (x - along * east) ** 2 + (y - along * north) ** 2
+
+
+@inner
+def place_at(track: np.ndarray, step: int, seconds: float) -> tuple[float, float, int]:
+    """Where the car was at this time, and on which step, searching from `step`."""
+    while step > 0 and seconds < track[step, SECONDS]:
+        step -= 1
+    while step < len(track) - 2 and seconds > track[step + 1, SECONDS]:
+        step += 1
+    gap_s = max(1e-3, track[step + 1, SECONDS] - track[step, SECONDS])
+    along = (seconds - track[step, SECONDS]) / gap_s
+    x = track[step, X] + along * (track[step + 1, X] - track[step, X])
+    return x, track[step, Y] + along * (track[step + 1, Y] - track[step, Y]), step
+
+
+@compiled
+def waypoints(tracks: Tracks) -> Tracks:
+    """The fixes at which each car has moved on."""
+    offsets, fixes = tracks
+    ends, kept = np.zeros(len(offsets), np.int64), np.empty(fixes.shape, np.float32)
+    count = 0
+    for trip in range(len(offsets) - 1):
+        length_m = 0.0
+        for fix in range(offsets[trip] + 1, offsets[trip + 1]):
+            length_m += apart_m(fixes, fix - 1, fix)
+        spacing_m = max(WAYPOINT_SPACING_M, length_m / (MAX_WAYPOINTS - 1))
+        last = -1
+        for fix in range(offsets[trip], offsets[trip + 1]):
+            if last < 0 or apart_m(fixes, last, fix) >= spacing_m:
+                for axis in range(3):
+                    kept[count, axis] = fixes[fix, axis]
+                count, last = count + 1, fix
+        ends[trip + 1] = count
+    return Tracks(ends, kept[:count])
