@@ -14,6 +14,7 @@ def main() -> None:
     pages = [
         st.Page("pages/home.py", title="Home", icon=":material/home:", default=True),
         st.Page("pages/trips.py", title="Trips", icon=":material/route:"),
+        st.Page("pages/review.py", title="Review", icon=":material/gavel:"),
     ]
     st.navigation(pages, position="top").run()
 

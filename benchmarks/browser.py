@@ -31,7 +31,9 @@ def serving(
     command: list[str], port: int, environment: Mapping[str, str] | None = None
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Run a server until the block ends, entering it once the port is open."""
-    with subprocess.Popen(command, env={**os.environ, **(environment or {})}) as process:
+    with subprocess.Popen(
+        command, env={**os.environ, **(environment or {})}, stdout=subprocess.DEVNULL
+    ) as process:
         try:
             deadline = time.monotonic() + 90
             while not _is_open(port):

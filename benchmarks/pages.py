@@ -13,6 +13,7 @@ from benchmarks.browser import chromium, click_row, running_app
 from benchmarks.common import heading, real_trips, row, timed
 
 SETTLE_MS = 1_500
+FIRST_DRAW_MS = 6_000  # With no graphics card, a first map takes seconds to compile its shaders.
 # Times inside the page, from the user's input to the frame after the text has changed.
 WATCH = """selector => {
     const text = () => document.querySelector(selector)?.textContent, before = text();
@@ -30,6 +31,7 @@ WATCH = """selector => {
 def interact(page: Page, what: str, selector: str, actions: list[Callable[[], object]]) -> None:
     """Report how long the text at `selector` takes to change after each action."""
     seconds = []
+    page.wait_for_timeout(FIRST_DRAW_MS)
     for action in actions:
         page.wait_for_timeout(SETTLE_MS)
         page.evaluate(WATCH, selector)
@@ -61,6 +63,7 @@ def pair_list(page: Page, url: str) -> None:
     page.goto(f"{url}/trips")
     upload = partial(page.locator("input[type=file]").set_input_files, real_trips("san_francisco"))
     until("San Francisco: upload to preview", upload, page.get_by_text("usable trips"))
+    page.get_by_text("Or list the trips").click()
     start = page.get_by_role("button", name="Find similar trips").click
     until("San Francisco: pair list", start, page.get_by_text("shared cells"))
     step = partial(page.get_by_role("slider").press, "ArrowRight")
@@ -68,6 +71,19 @@ def pair_list(page: Page, url: str) -> None:
     interact(page, "Threshold slider", count, [step] * 7)
     legend = "[data-testid=stCaptionContainer]:has(strong)"
     interact(page, "Row click", legend, [partial(click_row, page, row) for row in range(1, 8)])
+
+
+def desk(page: Page, url: str) -> None:
+    page.goto(f"{url}/trips")
+    files = [real_trips("san_francisco"), real_trips("san_francisco_replays")]
+    page.locator("input[type=file]").set_input_files(files)
+    page.get_by_text("454,768 usable trips").wait_for()
+    review = page.get_by_role("button", name="Review the cases")
+    until("San Francisco: scan", page.get_by_role("button", name="Scan for fraud").click, review)
+    until("Opening the desk", review.click, page.get_by_text("Minutes into"))
+    page.get_by_placeholder("Your name").fill("Benchmark")
+    page.get_by_role("heading", level=3).click()
+    interact(page, "Verdict to next case", "h3", [partial(page.keyboard.press, "f")] * 9)
 
 
 def main() -> None:
@@ -78,6 +94,7 @@ def main() -> None:
         first_start(page, Path(folder))
         with running_app(Path(folder) / "workspace") as (url, _):
             pair_list(page, url)
+            desk(page, url)
 
 
 if __name__ == "__main__":

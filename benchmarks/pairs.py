@@ -1,6 +1,7 @@
 """The similarity join on San Francisco, beside Spark's own and rensa."""
 
 import tempfile
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from core.engine.parcels import Parcels
 from core.engine.session import Engine
 from core.lsh.join import JoinSettings, join
 from core.trips.cells import Grid
+from core.trips.scan.warm_up import compile_search
 
 FIRST = 50_000
 
@@ -47,11 +49,12 @@ def main() -> None:
             row(size, "rensa", f"{seconds:.1f}", f"{count:,} candidates", "", "not verified")
 
     heading("Whole commands, cold start included", "Command", "Trips of", "Seconds", "Peak GB")
-    for city in ("porto", "san_francisco"):
+    compile_search()
+    for command, city in product(("pairs", "scan"), ("porto", "san_francisco")):
         with tempfile.TemporaryDirectory() as folder:
             options = ["--out", f"{folder}/out.csv", "--workspace", folder]
-            seconds, peak_gb = run_command("trips", "pairs", real_trips(city), *options)
-        row("`trips pairs`", city, f"{seconds:.1f}", f"{peak_gb:.1f}")
+            seconds, peak_gb = run_command("trips", command, real_trips(city), *options)
+        row(f"`trips {command}`", city, f"{seconds:.1f}", f"{peak_gb:.1f}")
 
 
 if __name__ == "__main__":

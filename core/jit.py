@@ -1,8 +1,10 @@
 """Compiles inner loops with numba, once per version of their source."""
 
+import fcntl
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -14,15 +16,16 @@ from platformdirs import user_cache_path
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _cache_folder() -> str:
+def _cache_folder() -> Path:
     # numba notices a change to a function's own file, but not to the files that it calls into.
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     version = hashlib.sha256(b"".join(text for text in sources if b"core.jit" in text))
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("retrace"))
-    return str(root / "kernels" / version.hexdigest()[:16])
+    return root / "kernels" / version.hexdigest()[:16]
 
 
-numba.config.CACHE_DIR = _cache_folder()  # type: ignore[attr-defined]
+CACHE = _cache_folder()
+numba.config.CACHE_DIR = str(CACHE)  # type: ignore[attr-defined]
 
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -41,6 +44,15 @@ def inner(function: Function) -> Function:
     """
     options = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(**options)(function))
+
+
+@contextmanager
+def one_compiler_at_a_time() -> Iterator[None]:
+    """Wait for another process that is compiling the same functions, rather than race it."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 @intrinsic

@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import subprocess
 import sys
 import threading
 from argparse import Namespace
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import streamlit as st
 
+FIRST_PAINT_S = 2.5  # Spark starts after this, so that it does not slow the first page.
 PACKAGE = Path(__file__).parent
 APP = next(path for path in (PACKAGE / "web/app.py", PACKAGE.parent / "app.py") if path.exists())
 
@@ -18,7 +20,8 @@ def launch(options: Namespace) -> None:
     # Streamlit looks for its settings and the pages beside the script that it believes is running.
     sys.argv = [str(APP)]
     sys.path.insert(0, str(APP.parent))
-    threading.Thread(target=_warm_up, daemon=True).start()
+    subprocess.Popen(["nice", sys.executable, "-P", "-m", "core.trips.scan.warm_up"])
+    threading.Timer(FIRST_PAINT_S, _warm_up).start()
     config = {"server.address": "127.0.0.1", "server.headless": options.no_browser}
     if options.port:
         config["server.port"] = options.port

@@ -1,17 +1,28 @@
 import streamlit as st
 
-st.title("Retrace")
-st.markdown("Find the trips that retrace another trip, and see why.")
+TOOLS = {
+    "trips": (
+        "Trips",
+        "route",
+        "Upload GPS traces, scan them for replays, or list similar routes.",
+    ),
+    "review": ("Review", "gavel", "Work through the flagged trips and record a verdict on each."),
+}
+
+st.title("Retrace", anchor=False)
+st.markdown("Tell a replayed GPS trace from an honest trip on the same road, and see why.")
 
 with st.container(border=True):
-    st.subheader("See it work")
-    st.markdown(
-        "A week of taxi trips in a **simulated** city, with honest commuters and planted replays."
-    )
+    st.subheader("See it work", anchor=False)
+    st.markdown("Scan a week of taxi trips in a **simulated** city, with planted replays.")
     if st.button("Start the demo", type="primary", icon=":material/play_arrow:"):
-        from pages.widgets.trip_jobs import start_demo
+        # Imported late, so that the first page never waits for the numerical libraries.
+        from pages.widgets.trip_jobs import open_demo
 
-        st.switch_page("pages/trips.py", query_params={"job": start_demo().id})
+        open_demo()
 
-st.page_link("pages/trips.py", label="**Trips**", icon=":material/route:")
-st.caption("Upload GPS traces, and list the trips whose routes overlap, on a map.")
+for column, (page, (title, icon, purpose)) in zip(
+    st.columns(len(TOOLS), border=True), TOOLS.items(), strict=True
+):
+    column.page_link(f"pages/{page}.py", label=f"**{title}**", icon=f":material/{icon}:")
+    column.markdown(purpose)

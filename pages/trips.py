@@ -1,19 +1,30 @@
 import streamlit as st
 
 from core.services import services
+from core.trips.scan.run import ScanRun
 from pages.widgets.jobs import follow_job, go_to
 from pages.widgets.pairs import ask_pair_settings, show_pairs
-from pages.widgets.text import plain, plain_errors
-from pages.widgets.trip_jobs import open_run, start_demo, start_pairs
+from pages.widgets.scan import ask_scan_settings, show_scan
+from pages.widgets.text import plain, plain_errors, titled
+from pages.widgets.trip_jobs import offer_demo, open_run, start_pairs, start_scan
 from pages.widgets.upload import upload_trips
+
+KINDS = {"scan": "Scan of", "pairs": "Similar trips in"}
 
 run_id = st.query_params.get("run")
 with st.container(horizontal=True, vertical_alignment="center"):
     heading = st.container()
-    with st.popover("Stored runs", icon=":material/history:"):
-        for stored in services().workspace.runs.newest_first()[:30]:
-            label = f"{plain(stored.facts['name'])}, {stored.created:%d %b %H:%M} UTC"
-            if st.button(label, key=f"open {stored.id}", type="tertiary"):
+    history = st.popover(
+        "Stored runs", key=f"runs {run_id}", on_change="rerun", icon=":material/history:"
+    )
+    if history.open:
+        runs = services().workspace.runs.newest_first()
+        history.caption(f"{len(runs):,} stored")
+        for stored in runs:
+            name = f"{KINDS[stored.facts['kind']]} {plain(stored.facts['name'])}"
+            if history.button(
+                f"{name}, {stored.created:%d %b %H:%M} UTC", key=stored.id, type="tertiary"
+            ):
                 go_to(run=stored.id)
     if run_id and st.button("New upload", icon=":material/upload:"):
         go_to()
@@ -21,16 +32,22 @@ with st.container(horizontal=True, vertical_alignment="center"):
 if run_id:
     with plain_errors():
         run = open_run(run_id)
-    badge = " :gray-badge[Simulated data]" if run.dataset.simulated else ""
-    heading.title(plain(run.dataset.name) + badge, anchor=False)
-    show_pairs(run)
+    heading.title(titled(run.dataset.name, run.dataset.simulated), anchor=False)
+    show_scan(run) if isinstance(run, ScanRun) else show_pairs(run)
     st.stop()
 
 heading.title("Trips", anchor=False)
 follow_job()
-if dataset := upload_trips():
-    settings = ask_pair_settings()
-    if st.button("Find similar trips", type="primary"):
-        go_to(job=start_pairs(dataset, settings).id)
-elif st.button("Or try a simulated city", icon=":material/play_arrow:"):
-    go_to(job=start_demo().id)
+if not (dataset := upload_trips()):
+    offer_demo("Or try a simulated city")
+    st.stop()
+
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    scan = st.button("Scan for fraud", type="primary", icon=":material/search:")
+    scan_settings = ask_scan_settings()
+if scan:
+    go_to(job=start_scan(dataset, scan_settings).id)
+with st.expander("Or list the trips whose routes overlap"):
+    pair_settings = ask_pair_settings()
+    if st.button("Find similar trips"):
+        go_to(job=start_pairs(dataset, pair_settings).id)

@@ -94,7 +94,7 @@ class Dataset:
     @classmethod
     def load(cls, workspace: Workspace, dataset_id: str) -> "Dataset":
         stored = workspace.datasets.get(dataset_id)
-        trips, rejected = stored.table("trips"), stored.table("rejected")
+        trips, rejected = stored.table("trips").combine_chunks(), stored.table("rejected")
         return cls(stored.facts["name"], trips, rejected, stored.facts["simulated"])
 
 

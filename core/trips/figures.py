@@ -3,19 +3,7 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from core.palette import BLUE, GREY
-
-
-def chart(traces: list[go.Bar | go.Scatter], x_title: str, y_title: str, height: int) -> go.Figure:
-    layout = {
-        "xaxis": {"title": x_title},
-        "yaxis": {"title": y_title},
-        "height": height,
-        "margin": {"l": 0, "r": 0, "t": 10, "b": 0},
-        "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom"},
-        "bargap": 0.08,
-    }
-    return go.Figure(traces, layout)
+from core.charts import BLUE, GREY, chart
 
 
 def similarity_histogram(floors: np.ndarray, counts: np.ndarray, threshold: float) -> go.Figure:

@@ -1,95 +1,118 @@
-"""pydeck maps of trips. They contact no other host unless given a street map's style URL."""
+"""pydeck maps of trips."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 import pydeck
 from pydeck.types import String
 
-from core.palette import BLUE, GREEN, ORANGE, rgba
-from core.ragged import Ragged, from_arrow
+from core.charts import BLUE, GREEN, ORANGE, rgba
+from core.ragged import from_arrow
 from core.trips.cells import Grid
-from core.trips.dataset import Dataset
-from core.trips.geometry import Traces, unwrapped
+from core.trips.geometry import Traces, traces_of, unwrapped
 from core.trips.streets import View, street_picture
 
-HEIGHT_PX = 460
+HEIGHT_PX = 420
 MAX_ROUTE_POINTS = 2_000
 MAX_CELLS = 3_000
 WHITE = [255, 255, 255]
+Place = Sequence[float]
 
 
-def overview_map(dataset: Dataset, rows: Sequence[int], style_url: str | None) -> pydeck.Deck:
-    """The whole city, with some trips drawn over it."""
-    view = View.of_busiest_city(dataset.traces)
-    routes = [_route(dataset, row, view) for row in rows]
-    return _deck(dataset.traces, view, [_lines("routes", routes, ORANGE, 2)], style_url)
+@dataclass(frozen=True)
+class Backdrop:
+    """A view, and the streets under it. No other host is contacted unless there is a style URL."""
+
+    city: Traces
+    view: View
+    style_url: str | None = None
+
+    @cached_property
+    def _streets(self) -> pydeck.Layer:
+        bounds = self.view.bounds(scale=1.8)
+        picture = String(street_picture(self.city, bounds))
+        return pydeck.Layer("BitmapLayer", id="streets", image=picture, bounds=bounds)
+
+    def deck(self, layers: list[pydeck.Layer]) -> pydeck.Deck:
+        camera = pydeck.ViewState(self.view.lon, self.view.lat, self.view.zoom(HEIGHT_PX - 60))
+        # The template is not escaped, but the values put into it are.
+        common = {"initial_view_state": camera, "tooltip": {"text": "{label}"}}
+        if self.style_url:
+            return pydeck.Deck(layers, map_provider="maplibre", map_style=self.style_url, **common)
+        return pydeck.Deck([self._streets, *layers], map_provider=None, **common)
 
 
-def pair_map(
-    dataset: Dataset, pair: tuple[int, int], grid: Grid, style_url: str | None
-) -> pydeck.Deck:
-    sets = from_arrow(grid.sets(dataset.trips.take(pair))["tokens"])
-    view = view_of(dataset.traces, pair)
-    shared = grid.outlines(np.intersect1d(sets.row(0), sets.row(1)))[:MAX_CELLS]
-    shared[:, ::2] = unwrapped(shared[:, ::2], view.lon)
-    cells = pydeck.Layer(
-        "SolidPolygonLayer",
-        [{"corners": [[w, s], [e, s], [e, n], [w, n]]} for w, s, e, n in shared.round(6).tolist()],
-        id="shared-cells",
-        get_polygon="corners",
-        get_fill_color=rgba(GREEN, 55),
-    )
-    return _deck(dataset.traces, view, [cells, *_two_routes(dataset, pair, view)], style_url)
+def many_routes(trips: pa.Table, view: View) -> list[pydeck.Layer]:
+    return [_lines("routes", _paths(trips, view), ORANGE, 2)]
 
 
-def view_of(traces: Traces, rows: Sequence[int]) -> View:
-    axes = (Ragged(traces.offsets, axis) for axis in (traces.lon, traces.lat))
-    return View.around(*(np.concatenate([axis.row(row) for row in rows]) for axis in axes))
-
-
-def _route(dataset: Dataset, row: int, view: View) -> dict[str, object]:
-    offsets, lon, lat, _ = dataset.traces
-    count = min(MAX_ROUTE_POINTS, offsets[row + 1] - offsets[row])
-    fixes = np.linspace(offsets[row], offsets[row + 1] - 1, count).round().astype(int)
-    path = np.column_stack([unwrapped(lon[fixes], view.lon), lat[fixes]]).round(6).tolist()
-    return {"path": path, "label": f"Trip {dataset.trips['trip_id'][row]}"}
-
-
-def _two_routes(dataset: Dataset, pair: tuple[int, int], view: View) -> list[pydeck.Layer]:
-    """The second is thinner and on top, so both show where they coincide."""
-    first, second = (_route(dataset, row, view) for row in pair)
+def two_routes(trips: pa.Table, view: View) -> list[pydeck.Layer]:
+    """Blue, then orange: thinner and on top, so that both show where they coincide."""
+    (first_label, first), (second_label, second) = paths = _paths(trips, view)
     ends = [
-        {
-            "place": route["path"][position],  # type: ignore[index]
-            "label": f"{end} of {route['label']}",
-            "fill": WHITE if end == "Start" else rgba(colour),
-            "line": rgba(colour),
-            "radius": radius,
-        }
-        for route, colour, radius in ((first, BLUE, 9), (second, ORANGE, 5))
-        for end, position in (("Start", 0), ("End", -1))
+        _dot(
+            path[position],
+            f"{label}: {end}",
+            WHITE if end == "start" else rgba(colour),
+            rgba(colour),
+            radius,
+        )
+        for label, path, colour, radius in (
+            (first_label, first, BLUE, 8),
+            (second_label, second, ORANGE, 4),
+        )
+        for end, position in (("start", 0), ("end", -1))
     ]
-    markers = pydeck.Layer(
-        "ScatterplotLayer",
-        ends,
-        id="ends",
-        get_position="place",
-        get_fill_color="fill",
-        get_line_color="line",
-        get_radius="radius",
-        radius_units=String("pixels"),
-        stroked=True,
-        line_width_min_pixels=2.5,
-        pickable=True,
-    )
-    return [_lines("first", [first], BLUE, 7), _lines("second", [second], ORANGE, 3), markers]
+    return [
+        _lines("first", paths[:1], BLUE, 7),
+        _lines("second", paths[1:], ORANGE, 3),
+        _dots("ends", ends),
+    ]
 
 
-def _lines(name: str, routes: list[dict[str, object]], colour: str, width_px: int) -> pydeck.Layer:
+def two_cars(blue: Place, orange: Place) -> list[pydeck.Layer]:
+    cars = [_dot(blue, "Car", rgba(BLUE), WHITE, 15), _dot(orange, "Car", rgba(ORANGE), WHITE, 8)]
+    return [_dots("cars", cars)]
+
+
+def shared_cells(trips: pa.Table, grid: Grid, view: View) -> list[pydeck.Layer]:
+    sets = from_arrow(grid.sets(trips)["tokens"])
+    return cells(grid.outlines(np.intersect1d(sets.row(0), sets.row(1))), view)
+
+
+def cells(outlines: np.ndarray, view: View) -> list[pydeck.Layer]:
+    outlines = outlines[:MAX_CELLS]
+    outlines[:, ::2] = unwrapped(outlines[:, ::2], view.lon)
+    squares = [
+        {"corners": [[w, s], [e, s], [e, n], [w, n]]} for w, s, e, n in outlines.round(6).tolist()
+    ]
+    fill = rgba(GREEN, 55)
+    return [
+        pydeck.Layer(
+            "SolidPolygonLayer", squares, id="cells", get_polygon="corners", get_fill_color=fill
+        )
+    ]
+
+
+def _paths(trips: pa.Table, view: View) -> list[tuple[str, list[Place]]]:
+    offsets, lon, lat, _ = traces_of(trips)
+    places = np.column_stack([unwrapped(lon, view.lon), lat]).round(6)
+    paths = []
+    for trip_id, first, end in zip(trips["trip_id"], offsets, offsets[1:], strict=False):
+        fixes = np.linspace(first, end - 1, min(MAX_ROUTE_POINTS, end - first)).round().astype(int)
+        paths.append((f"Trip {trip_id}", places[fixes].tolist()))
+    return paths
+
+
+def _lines(
+    name: str, paths: list[tuple[str, list[Place]]], colour: str, width_px: int
+) -> pydeck.Layer:
     return pydeck.Layer(
         "PathLayer",
-        routes,
+        [{"label": label, "path": path} for label, path in paths],
         id=name,
         get_path="path",
         get_color=rgba(colour),
@@ -100,15 +123,23 @@ def _lines(name: str, routes: list[dict[str, object]], colour: str, width_px: in
     )
 
 
-def _deck(
-    traces: Traces, view: View, layers: list[pydeck.Layer], style_url: str | None
-) -> pydeck.Deck:
-    camera = pydeck.ViewState(view.lon, view.lat, view.zoom(HEIGHT_PX - 70))
-    # The template is not escaped, but the values put into it are.
-    common = {"initial_view_state": camera, "tooltip": {"text": "{label}"}}
-    if style_url:
-        return pydeck.Deck(layers, map_provider="maplibre", map_style=style_url, **common)
-    bounds = view.bounds(scale=2.0)
-    picture = String(street_picture(traces, bounds))
-    streets = pydeck.Layer("BitmapLayer", id="streets", image=picture, bounds=bounds)
-    return pydeck.Deck([streets, *layers], map_provider=None, **common)
+def _dot(
+    place: Place, label: str, fill: list[int], line: list[int], radius_px: int
+) -> dict[str, object]:
+    return {"place": list(place), "label": label, "fill": fill, "line": line, "radius": radius_px}
+
+
+def _dots(name: str, dots: list[dict[str, object]]) -> pydeck.Layer:
+    return pydeck.Layer(
+        "ScatterplotLayer",
+        dots,
+        id=name,
+        get_position="place",
+        get_fill_color="fill",
+        get_line_color="line",
+        get_radius="radius",
+        radius_units=String("pixels"),
+        stroked=True,
+        line_width_min_pixels=2.5,
+        pickable=True,
+    )

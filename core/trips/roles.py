@@ -25,7 +25,7 @@ ROLES = {
     "lat": Role("Latitude", "lat latitude lats latitudes gpslat 纬度 y"),
     "fix-times": Role("List of fix times", "t times timestamps seconds offsets coordtimes"),
     "time": Role(
-        "Start time, or time of the fix",
+        "Start or fix time",
         "timestamp time datetime gpstime fixtime recordedat trackedat ts epoch 时间 定位时间 "
         "starttime startedat start pickuptime pickupdatetime 开始时间 上车时间 date",
     ),

@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,11 @@ class View:
         middle = (lat.min() + lat.max()) / 2
         side = max(np.ptp(lon) * math.cos(math.radians(middle)), np.ptp(lat))
         return cls((lon.min() + lon.max()) / 2, middle, max(400.0, side * DEGREE_M))
+
+    @classmethod
+    def of_trips(cls, traces: Traces, trips: Sequence[int]) -> "View":
+        fixes = np.concatenate([np.arange(*traces.offsets[trip : trip + 2]) for trip in trips])
+        return cls.around(traces.lon[fixes], traces.lat[fixes])
 
     @classmethod
     def of_busiest_city(cls, traces: Traces) -> "View":

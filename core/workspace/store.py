@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from core.errors import RetraceError
+from core.workspace.verdicts import Verdicts
 
 FORMAT_VERSION = 1
 
@@ -79,6 +80,7 @@ class Workspace:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._check_format()
         self.datasets, self.runs = self._shelf("datasets"), self._shelf("runs")
+        self.verdicts = Verdicts(folder / "verdicts.sqlite")
 
     def _shelf(self, name: str) -> Shelf:
         (self.folder / name).mkdir(mode=0o700, exist_ok=True)

@@ -9,11 +9,12 @@ from core.lsh.banding import MAX_HASHES_PER_TABLE, MAX_TABLES
 from core.lsh.join import MIN_THRESHOLD, JoinSettings
 from core.trips.cells import MAX_CELL_M, MIN_CELL_M, Grid
 from core.trips.figures import similarity_histogram
-from core.trips.maps import pair_map
+from core.trips.maps import HEIGHT_PX, Backdrop, shared_cells, two_routes
 from core.trips.pairs import PairRun, PairSettings
+from core.trips.streets import View
+from pages.widgets.drawing import show_chart, show_map, street_map_switch
 from pages.widgets.findings import show_findings
 from pages.widgets.jobs import go_to
-from pages.widgets.maps import show_map, street_map_switch
 from pages.widgets.text import plain
 from pages.widgets.trip_jobs import start_pairs
 
@@ -66,11 +67,10 @@ def show_pairs(run: PairRun) -> None:
     headline.metric("Similar pairs", f"{count:,}", border=True)
     headline.metric("Trips in a pair", f"{run.count_paired_trips(threshold):,}", border=True)
     headline.metric("Run time", f"{run.stored.facts['seconds']:.1f} s", border=True)
-    chart.plotly_chart(
-        similarity_histogram(*run.histogram(), threshold),
-        config={"displayModeBar": False},
-        alt="Pairs by similarity",
-    )
+    with chart:
+        show_chart(
+            similarity_histogram(*run.histogram(), threshold), "Pairs by similarity", "pairs"
+        )
     if count:
         _browse(run, count)
     else:
@@ -96,7 +96,7 @@ def _browse(run: PairRun, count: int) -> None:
         listing = run.listing(first, min(count, first + PAGE_ROWS))
         selected = rows.dataframe(
             listing.select(["trip_a", "trip_b", "similarity"]),
-            height=460,
+            height=HEIGHT_PX,
             column_config={
                 "trip_a": "Trip A",
                 "trip_b": "Trip B",
@@ -118,4 +118,9 @@ def _browse(run: PairRun, count: int) -> None:
             style_url = street_map_switch()
         with canvas:
             positions = (pair["row_a"] - 1, pair["row_b"] - 1)
-            show_map(pair_map(run.dataset, positions, run.settings.grid, style_url), "Both routes")
+            trips, view = (
+                run.dataset.trips.take(positions),
+                View.of_trips(run.dataset.traces, positions),
+            )
+            layers = shared_cells(trips, run.settings.grid, view) + two_routes(trips, view)
+            show_map(Backdrop(run.dataset.traces, view, style_url).deck(layers), "Both routes")

@@ -23,3 +23,11 @@ def plain_errors() -> Iterator[None]:
     except RetraceError as error:
         st.error(plain(error), icon=":material/error:")
         st.stop()
+
+
+def titled(name: str, simulated: bool) -> str:
+    return plain(name) + " :gray-badge[Simulated data]" * simulated
+
+
+def percent(probability: float) -> str:
+    return "over 99%" if probability > 0.99 else f"{probability:.0%}"

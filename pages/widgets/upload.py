@@ -11,10 +11,11 @@ from core.files.tables import RawTable, read_table
 from core.files.values import Spelling
 from core.trips.columns import Reading, guess_columns
 from core.trips.dataset import Dataset, load_trips
-from core.trips.maps import overview_map
+from core.trips.maps import Backdrop, many_routes
 from core.trips.roles import ROLES
+from core.trips.streets import View
+from pages.widgets.drawing import show_map, street_map_switch
 from pages.widgets.findings import show_findings
-from pages.widgets.maps import show_map, street_map_switch
 from pages.widgets.text import plain, plain_errors
 
 PREVIEW_ROUTES = 12
@@ -47,8 +48,9 @@ def upload_trips() -> Dataset | None:
         with st.container(horizontal=True, horizontal_alignment="distribute"):
             st.subheader(f"{len(dataset.usable):,} usable trips", anchor=False)
             style_url = street_map_switch()
-        rows = dataset.usable["row"][:PREVIEW_ROUTES].to_pylist()
-        show_map(overview_map(dataset, rows, style_url), "The first uploaded trips")
+        backdrop = Backdrop(dataset.traces, View.of_busiest_city(dataset.traces), style_url)
+        routes = many_routes(dataset.usable[:PREVIEW_ROUTES], backdrop.view)
+        show_map(backdrop.deck(routes), "The first uploaded trips")
         show_findings(dataset.findings)
     return dataset
 
@@ -56,9 +58,9 @@ def upload_trips() -> Dataset | None:
 def _ask(raw: RawTable, key: str) -> Reading:
     guess, headers = guess_columns(raw.table, {}), raw.table.column_names
     roles = {}
-    slots = st.columns(2)
+    slots = st.columns(3)
     for position, (name, role) in enumerate(ROLES.items()):
-        chosen = slots[position % 2].selectbox(
+        chosen = slots[position % 3].selectbox(
             role.label,
             ["", *headers],
             headers.index(guess[name]) + 1 if name in guess else 0,
@@ -66,7 +68,7 @@ def _ask(raw: RawTable, key: str) -> Reading:
             key=f"{name} {key}",
         )
         roles[name] = chosen
-    with st.expander("Dates, decimals and coordinate order"):
+    with st.expander("Dates, decimals, order and clock"):
         lat_first = st.selectbox(
             "Points of a route", ORDERS, format_func=ORDERS.__getitem__, key=f"order {key}"
         )
@@ -79,8 +81,11 @@ def _ask(raw: RawTable, key: str) -> Reading:
         timezone = st.selectbox(
             "Time zone of times without one", TIMEZONES, None, placeholder="UTC", key=f"zone {key}"
         )
+        every_s = st.number_input(
+            "Seconds between fixes, if a route has no times", 0.1, 3600.0, None, key=f"gap {key}"
+        )
         st.caption(f"Read as {plain(raw.encoding or 'Parquet')}.")
-    return Reading(roles, lat_first, Spelling(decimal, day_first, timezone))
+    return Reading(roles, lat_first, Spelling(decimal, day_first, timezone), every_s)
 
 
 @st.cache_resource(ttl="1h", scope="session", show_spinner="Reading the file")

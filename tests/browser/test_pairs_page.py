@@ -8,8 +8,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from benchmarks.browser import click_row
+from core.charts import BLUE, ORANGE, rgba
 from core.files import export
-from core.palette import BLUE, ORANGE, rgba
 from tests.builders import trip
 
 ROAD = [(0, 0), (2000, 500), (2500, 3000)]
@@ -32,6 +32,7 @@ def test_upload_run_refresh_click_a_pair_and_export(page, url, tmp_path):
     page.goto(f"{url}/trips")
     page.locator("input[type=file]").set_input_files(tmp_path / "trips.csv")
     expect(page.get_by_text("3 usable trips")).to_be_visible()
+    page.get_by_text("Or list the trips").click()
     page.get_by_role("button", name="Find similar trips").click()
     page.wait_for_url("**/trips?*")
     page.reload()

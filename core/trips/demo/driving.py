@@ -19,7 +19,7 @@ LONGEST_RIDE_S = 2_400
 def drive(
     city: City, rides: np.ndarray, gaps_s: np.ndarray, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Rides of (origin, destination, start) give offsets, and rows of (east, north, second).
+    """Rides of (origin, destination) give offsets, and rows of (east, north, second).
 
     The waits between fixes are drawn from `gaps_s`.
     """
@@ -27,9 +27,9 @@ def drive(
     fixes = np.empty((len(rides) * (LONGEST_RIDE_S // gaps_s.min() + 1), 3))
     dice = np.full(1, seed, np.uint64)
     for ride in range(len(rides)):
-        origin, destination, start_s = rides[ride]
+        origin, destination = rides[ride]
         hops = city.next_hops[int(_roll(dice) * len(city.next_hops)), destination]
-        count = _drive_one(city, hops, origin, start_s, gaps_s, dice, fixes[offsets[ride] :])
+        count = _drive_one(city, hops, origin, gaps_s, dice, fixes[offsets[ride] :])
         offsets[ride + 1] = offsets[ride] + count
     return offsets, fixes[: offsets[-1]]
 
@@ -39,7 +39,6 @@ def _drive_one(
     city: City,
     hops: np.ndarray,
     behind: int,
-    start_s: int,
     gaps_s: np.ndarray,
     dice: np.ndarray,
     fixes: np.ndarray,
@@ -47,6 +46,7 @@ def _drive_one(
     points = city.points
     pace, traffic = 0.85 + 0.3 * _roll(dice), 0.0
     along_m, speed, held_s = 100 * _roll(dice), 0.0, 25 * _roll(dice)
+    phase, queue_m = _roll(dice), 8.0
     count = next_fix_s = 0
     for second in range(LONGEST_RIDE_S):
         ahead = hops[behind]
@@ -59,8 +59,8 @@ def _drive_one(
             next_fix_s += gaps_s[int(_roll(dice) * len(gaps_s))]
 
         limit = city.speed_limits[behind, ahead]
-        traffic = 0.97 * traffic + 0.2 * (_roll(dice) - 0.5)
-        wanted = limit * pace * math.exp(traffic * (0.25 if limit == MOTORWAY_M_S else 1.0))
+        traffic = 0.95 * traffic + 0.3 * (_roll(dice) - 0.5)
+        wanted = limit * pace * math.exp(traffic * (0.3 if limit == MOTORWAY_M_S else 1.0))
         if limit < MOTORWAY_M_S and _roll(dice) < 0.003:  # A bus, a crossing, a van unloading.
             held_s = 30 * _roll(dice)
         held_s -= 1
@@ -71,8 +71,8 @@ def _drive_one(
             at_junction = wanted if east * next_east + north * next_north > 0.8 else CORNER_M_S
         room_m = max(0.0, length_m - along_m)
         cycle_s = city.light_cycles_s[ahead]
-        if cycle_s and (start_s + second + 37 * ahead) % cycle_s < 0.45 * cycle_s:
-            at_junction, room_m = 0.0, max(0.0, room_m - 8 - 60 * (pace - 0.85))
+        if cycle_s and (second + phase * cycle_s) % cycle_s < 0.45 * cycle_s:
+            at_junction, room_m = 0.0, max(0.0, room_m - queue_m)
         wanted = min(wanted * (held_s < 0), math.sqrt(at_junction**2 + BRAKING_M_S2 * room_m))
         speed = max(speed - 2 * BRAKING_M_S2, min(wanted, speed + ACCELERATION_M_S2))
         along_m += speed
@@ -80,6 +80,8 @@ def _drive_one(
             if hops[ahead] < 0:
                 break
             behind, along_m = int(ahead), along_m - length_m
+            # The lights answer to traffic, so each is met at a phase and with a queue of its own.
+            phase, queue_m = _roll(dice), 8 + 60 * _roll(dice) ** 2
     return count
 
 

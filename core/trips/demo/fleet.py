@@ -54,8 +54,7 @@ def simulate_fleet(settings: DemoSettings) -> pa.Table:
     hour, driver = np.divmod(rng.choice(HOURS * drivers, count, replace=False), drivers)
     start_s = hour * 3600 + rng.integers(600, size=count)
     driver, start_s = driver[np.argsort(start_s, kind="stable")], np.sort(start_s)
-    origin, destination, rider = _demand(city, driver, rng)
-    rides = np.column_stack([origin, destination, start_s])
+    rides, rider = _demand(city, driver, rng)
     places, seconds = _record(city, rides, settings.fix_every_s, rng)
 
     sources = _choose_sources(driver, places, round(count * settings.replay_share), rng)
@@ -87,10 +86,8 @@ def simulate_fleet(settings: DemoSettings) -> pa.Table:
     )
 
 
-def _demand(
-    city: City, driver: np.ndarray, rng: Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Origins, destinations and riders: airport runs, regular commuters, and everybody else."""
+def _demand(city: City, driver: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Rides and their riders: airport runs, regular commuters, and everybody else."""
     count, airport = len(driver), len(city.points) - 1
     in_town = np.exp(-np.linalg.norm(city.points, axis=1) / 2_500) * (city.speed_limits.max(1) < 20)
     ends = rng.choice(len(in_town), (count, 2), p=in_town / in_town.sum())
@@ -102,7 +99,7 @@ def _demand(
     ends[ends[:, 0] == ends[:, 1], 1] = airport
     ends = rng.permuted(ends, axis=1)
     rider = np.where(commuting, driver, len(regulars) + rng.integers(10 * count, size=count))
-    return ends[:, 0], ends[:, 1], rider
+    return ends, rider
 
 
 def _record(

@@ -12,7 +12,7 @@ from core.engine.jobs import Progress, wait_for_spark
 from core.engine.parcels import Parcels
 from core.engine.session import Engine
 from core.errors import RetraceError
-from core.lsh.blocks import BLOCK_BYTES, Task, pair_up
+from core.lsh.blocks import BLOCK_BYTES, pair_up
 from core.trips.clocks import NONE
 from core.trips.dataset import Dataset
 from core.trips.scan.clashes import find_clashes
@@ -22,6 +22,7 @@ from core.trips.scan.probability import ASSUMED_RATE, LOWEST, probability
 from core.trips.scan.run import CASES, JUDGED, MAX_CASES, ScanRun
 from core.trips.scan.search import MATCHES, match_block
 from core.trips.scan.timeline import EARLIER, Timeline
+from core.trips.scan.warm_up import compile_search
 from core.workspace.store import Workspace
 
 
@@ -91,9 +92,8 @@ def _search(
     if not (suspects & timeline.moves_enough).any():
         return MATCHES.empty_table()
     rows = timeline.for_spark(suspects)
-    progress(0.2, "Preparing the search")
-    # Compiled once here while Spark starts, the kernels reach every local worker from the cache.
-    match_block(rows.filter(rows["judged"]).slice(0, 1), Task((0, 0)))
+    progress(0.2, "Preparing the search, which takes a while on the first run only")
+    compile_search()
     wait_for_spark(engine, progress, 0.3)
     progress(0.4, f"Searching {len(rows):,} trips for copied traces")
     return pair_up(Parcels.of(engine, rows), match_block, settings.block_bytes)
@@ -122,7 +122,7 @@ def _scores(
     def column(values: list[str]) -> pa.Array:
         return pa.array(values, pa.string()).take(spread)
 
-    not_judged = pc.binary_join_element_wise("Not judged: ", pc.utf8_lower(status), ".", "")
+    not_judged = pc.binary_join_element_wise("Not judged: ", status, ".", "")
     others = pa.array([case.other for case in cases], pa.int64())
     return pa.table(
         {

@@ -77,7 +77,8 @@ def _copies(timeline: Timeline, matches: pd.DataFrame) -> Iterator[tuple[int, Su
         contenders = group[strengths[group] >= NEARLY_AS_GOOD * strengths[group[0]]]
         chosen = min(contenders, key=lambda at: sources[at], default=group[0])
         honest = group[(probability(strengths[group]) < WORTH_A_LOOK) & (shifts[group] == 0)]
-        suspect, twin = int(suspects[chosen]), int(sources[honest[0]]) if len(honest) else None
+        suspect = int(suspects[chosen])
+        twin = _closest_route(timeline, suspect, sources[honest])
         case = _copy(
             timeline,
             suspect,
@@ -88,6 +89,18 @@ def _copies(timeline: Timeline, matches: pd.DataFrame) -> Iterator[tuple[int, Su
         )
         if case:
             yield suspect, case
+
+
+def _closest_route(timeline: Timeline, suspect: int, others: np.ndarray) -> int | None:
+    """The trip that shares the most of the suspect's road, if that is at least half."""
+    points = timeline.points.track(suspect)
+    matches = {int(other): Comparison.of(timeline.tracks.track(other), points) for other in others}
+    shared = {other: len(match.own_s) for other, match in matches.items() if match}
+    return max(
+        (other for other in shared if 2 * shared[other] >= len(points)),
+        key=shared.__getitem__,
+        default=None,
+    )
 
 
 def _copy(

@@ -14,6 +14,7 @@ from core.trips.scan.probability import FLAGGED
 from core.workspace.store import Stored
 
 JUDGED = "Judged"
+SUBJECT_PREFIX = "trip-"
 MAX_CASES = 20_000
 CASES = pa.schema(
     {
@@ -56,7 +57,9 @@ class ScanRun:
         columns |= {name: scores[name] for name in ("kind", "reasons")}
         columns |= {"label": suspects["trip_id"], "probability": scores["fraud_probability"]}
         frame = pa.table(columns | {"other_driver_id": others["driver_id"]}).to_pandas()
-        return frame.set_axis([f"trip-{key % 2**64:016x}" for key in suspects["key"].to_pylist()])
+        return frame.set_axis(
+            [f"{SUBJECT_PREFIX}{key % 2**64:016x}" for key in suspects["key"].to_pylist()]
+        )
 
     @cached_property
     def statuses(self) -> dict[str, int]:

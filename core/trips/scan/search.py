@@ -15,8 +15,9 @@ from core.trips.scan.roads import off_road_evidence
 from core.trips.scan.strides import search_strides
 from core.trips.scan.tracks import MAX_WAYPOINTS, Tracks, X, Y, waypoints
 
-# Only a trace that has left the roads can have been both moved and sampled afresh.
+# The costliest search is kept for traces that have left the roads, and for long ones.
 OFF_ROAD = -0.5
+LONG_WAYPOINTS = 20
 # A shortlisted source is weighed if its rough score, with twice the off-road evidence, reaches this.
 WORTH_WEIGHING = 1.0
 WORTH_REPORTING = 3.0
@@ -59,10 +60,11 @@ def match_block(rows: pa.Table, task: Task) -> pa.Table:
 def _match(tracks: Tracks, rank: np.ndarray, suspects: np.ndarray, sources: np.ndarray) -> pa.Table:
     points = waypoints(tracks)
     off_road = off_road_evidence(points)
+    doubt = np.where(np.diff(points.offsets) >= LONG_WAYPOINTS, off_road.clip(0), off_road)
     shortlists = [
         search_corridors(tracks, points, suspects, sources),
         search_strides(tracks, suspects, sources, by_time=False),
-        search_strides(tracks, suspects[off_road[suspects] > OFF_ROAD], sources, by_time=True),
+        search_strides(tracks, suspects[doubt[suspects] > OFF_ROAD], sources, by_time=True),
     ]
     listed, scores, shifts = (np.hstack([best[part] for best in shortlists]) for part in range(3))
     evidence = np.full(listed.shape, -np.inf)
@@ -73,7 +75,7 @@ def _match(tracks: Tracks, rank: np.ndarray, suspects: np.ndarray, sources: np.n
             _weigh_all(tracks, points, at[0].copy(), listed[at], shifts[at]) + off_road[at[0]]
         )
 
-    promising = scores + 2 * off_road[:, None] >= WORTH_WEIGHING
+    promising = scores + 2 * doubt[:, None] >= WORTH_WEIGHING
     weigh_where(promising)
     # The other trips on a suspect's road show the analyst what honest looks like.
     reported = (evidence.max(axis=1) > WORTH_REPORTING)[:, None] & (listed >= 0)

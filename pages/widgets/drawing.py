@@ -1,7 +1,8 @@
-"""Maps, and the one switch that lets them contact another host."""
+"""Charts and maps, and the one switch that lets them contact another host."""
 
 from urllib.parse import urlsplit
 
+import plotly.graph_objects as go
 import pydeck
 import streamlit as st
 
@@ -25,5 +26,9 @@ def street_map_switch() -> str | None:
     return url if wanted else None
 
 
+def show_chart(figure: go.Figure, alt: str, key: str) -> None:
+    st.plotly_chart(figure, config={"displayModeBar": False}, alt=alt, key=key)
+
+
 def show_map(deck: pydeck.Deck, alt: str) -> None:
-    st.pydeck_chart(deck, height=HEIGHT_PX, alt=alt)
+    st.pydeck_chart(deck, height=HEIGHT_PX, alt=alt, key="map")

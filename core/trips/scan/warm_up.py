@@ -1,0 +1,23 @@
+"""Compiles the search once, so that Spark's local workers find it in the cache.
+
+Run as a program, it does so beside a starting app.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from core.jit import one_compiler_at_a_time
+from core.lsh.blocks import Task
+from core.ragged import Ragged
+from core.trips.scan.search import match_block
+
+
+def compile_search() -> None:
+    fixes = Ragged(np.array([0, 12]), 100 * np.arange(12, dtype=np.float32))
+    trip = pa.table({"rank": [0], "region": [0], "judged": [True], "fixes": fixes.to_arrow()})
+    with one_compiler_at_a_time():
+        match_block(trip, Task((0, 0)))
+
+
+if __name__ == "__main__":
+    compile_search()

@@ -1,0 +1,147 @@
+"""The scan: its settings, and a finished run."""
+
+import pandas as pd
+import streamlit as st
+
+from core.files.export import to_csv
+from core.trips.scan import figures
+from core.trips.scan.drivers import Ring, find_rings, rank_drivers
+from core.trips.scan.job import ScanSettings
+from core.trips.scan.probability import FLAGGED
+from core.trips.scan.run import JUDGED, ScanRun
+from pages.widgets.drawing import show_chart
+from pages.widgets.findings import show_findings
+from pages.widgets.jobs import go_to
+from pages.widgets.text import plain
+from pages.widgets.trip_jobs import start_pairs
+
+FLAGGED_ROWS = 1_000
+MAX_RINGS = 50
+
+
+def ask_scan_settings() -> ScanSettings:
+    usual = ScanSettings()
+    fleet = st.text_input(
+        "Fleet", usual.fleet, help="Scans of one fleet share a history.", width=200
+    )
+    days = st.number_input("Days of earlier scans to check", 0, 3650, usual.history_days, width=220)
+    return ScanSettings(fleet.strip() or usual.fleet, days)
+
+
+@st.cache_resource(max_entries=4, show_spinner=False)
+def people_of(run_id: str, _run: ScanRun) -> tuple[pd.DataFrame, list[Ring]]:
+    return rank_drivers(_run), find_rings(_run.cases)[:MAX_RINGS]
+
+
+def ring_name(rings: list[Ring], number: int) -> str:
+    ring = rings[number - 1]
+    return f"Ring {number}: {len(ring.drivers)} drivers, {len(ring.cases)} trips"
+
+
+def show_scan(run: ScanRun) -> None:
+    drivers, rings = people_of(run.stored.id, run)
+    with st.container(horizontal=True):
+        st.metric("Trips scanned", f"{len(run.scores):,}", border=True)
+        st.metric(
+            "Flagged", f"{run.count_flagged():,}", border=True, help="Fraud is likelier than not."
+        )
+        st.metric("Drivers flagged", f"{len(drivers):,}", border=True)
+        if "fare_at_risk" in drivers:
+            st.metric("Fare at risk", f"{drivers.fare_at_risk.sum():,.0f}", border=True)
+        st.metric("Run time", f"{run.stored.facts['seconds']:.1f} s", border=True)
+    unjudged = [
+        f"{status} ({count:,})" for status, count in run.statuses.items() if status != JUDGED
+    ]
+    st.caption(run.coverage() + (f" Not judged: {'; '.join(unjudged)}." if unjudged else ""))
+    with st.container(horizontal=True):
+        if st.button("Review the cases", type="primary", icon=":material/gavel:"):
+            _review(run)
+        st.download_button(
+            "Export CSV",
+            lambda: to_csv(run.listing()),
+            "scan.csv",
+            "text/csv",
+            on_click="ignore",
+            icon=":material/download:",
+        )
+        if st.button("List similar trips", icon=":material/compare_arrows:"):
+            go_to(job=start_pairs(run.dataset).id)
+
+    trips_tab, drivers_tab, rings_tab = st.tabs(
+        ["Flagged trips", "Drivers", "Rings"], on_change="rerun"
+    )
+    if trips_tab.open:
+        with trips_tab:
+            _flagged_trips(run)
+    if drivers_tab.open:
+        with drivers_tab:
+            _drivers(run, drivers)
+    if rings_tab.open:
+        with rings_tab:
+            _rings(run, rings)
+    show_findings(run.dataset.findings)
+
+
+def _review(run: ScanRun, **query: str) -> None:
+    st.switch_page("pages/review.py", query_params={"run": run.stored.id, **query})
+
+
+def _flagged_trips(run: ScanRun) -> None:
+    flagged = run.cases[run.cases.probability >= FLAGGED].head(FLAGGED_ROWS)
+    if flagged.empty:
+        st.success("No trip is flagged.")
+        return
+    chosen = st.dataframe(
+        flagged[["label", "driver_id", "probability", "reasons"]],
+        hide_index=True,
+        column_config={
+            "label": "Trip",
+            "driver_id": "Driver",
+            "probability": st.column_config.ProgressColumn(
+                "Fraud probability", format="percent", width=140
+            ),
+            "reasons": st.column_config.Column("Why", width=760),
+        },
+        placeholder="",
+        on_select="rerun",
+        selection_mode="single-row",
+        alt="Flagged trips, the most probable first",
+    )
+    st.caption(f"The {len(flagged):,} most probable. Tick one to open it on the review desk.")
+    for row in chosen.selection.rows:
+        _review(run, case=flagged.index[row])
+
+
+def _drivers(run: ScanRun, drivers: pd.DataFrame) -> None:
+    chosen = st.dataframe(
+        drivers.rename_axis("Driver"),
+        column_config={
+            "flagged": "Flagged trips",
+            "trips": "All trips",
+            "share": st.column_config.ProgressColumn("Share flagged", format="percent"),
+            "fare_at_risk": st.column_config.NumberColumn("Fare at risk", format="%.2f"),
+        },
+        on_select="rerun",
+        selection_mode="single-row",
+        alt="Drivers by flagged trips",
+    )
+    st.caption("Tick a driver to review their cases.")
+    for row in chosen.selection.rows:
+        _review(run, driver=drivers.index[row])
+
+
+def _rings(run: ScanRun, rings: list[Ring]) -> None:
+    if not rings:
+        st.info("No drivers share traces with each other.")
+        return
+    choice, graph = st.columns([1, 2], gap="medium")
+    number = choice.selectbox(
+        "Ring", range(1, len(rings) + 1), format_func=lambda n: ring_name(rings, n)
+    )
+    choice.caption(
+        "An arrow runs from whose trace it was to who reused it. Thicker means more trips."
+    )
+    if choice.button("Review this ring", icon=":material/hub:"):
+        _review(run, ring=ring_name(rings, number))
+    with graph:
+        show_chart(figures.ring_graph(rings[number - 1]), plain(ring_name(rings, number)), "ring")

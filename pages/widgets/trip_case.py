@@ -1,0 +1,80 @@
+"""One suspected trip on the review desk."""
+
+import streamlit as st
+
+from core.services import services
+from core.trips.maps import Backdrop, two_cars, two_routes
+from core.trips.scan import figures
+from core.trips.scan.case import OTHER, SUSPECT, Case
+from core.trips.scan.probability import FLAGGED
+from core.trips.scan.report import case_report
+from core.trips.scan.run import ScanRun
+from core.trips.streets import View
+from pages.widgets.drawing import show_chart, show_map, street_map_switch
+from pages.widgets.text import percent, plain
+
+APART_HELP = "The mean distance between the two cars, once the trips are lined up in time."
+
+
+def show_trip_case(run: ScanRun, subject: str) -> None:
+    case = Case(run, subject)
+    facts = case.facts
+    with st.container(horizontal=True, vertical_alignment="center"):
+        colour = "red" if facts.probability >= FLAGGED else "gray"
+        badge = f":{colour}-badge[{facts.kind}, {percent(facts.probability)}]"
+        st.subheader(f"Trip {plain(facts.label)} {badge}", anchor=False, width="stretch")
+        style_url = street_map_switch()
+        st.download_button(
+            "Export case",
+            lambda: case_report(case, services().workspace.verdicts.history(subject)),
+            f"{subject}.html",
+            "text/html",
+            on_click="ignore",
+            type="tertiary",
+            icon=":material/download:",
+        )
+    routes, evidence = st.columns(2, gap="medium")
+    evidence.markdown(plain(facts.reasons))
+    with routes:
+        _replay(
+            case,
+            Backdrop(run.dataset.traces, View.of_trips(case.traces, [SUSPECT, OTHER]), style_url),
+        )
+    with evidence:
+        show_chart(figures.speed_profiles(case), "The trips' speeds, lined up in time", "speeds")
+        st.dataframe(
+            case.summary(),
+            hide_index=True,
+            column_config={"Cars apart": st.column_config.Column(help=APART_HELP)},
+            alt="The trips compared",
+        )
+        if len(case.matches) == 1:
+            st.caption("No honest trip in the data took this route.")
+        _driver(case)
+
+
+@st.fragment
+def _replay(case: Case, backdrop: Backdrop) -> None:
+    canvas = st.container()
+    last = max(0.1, round(case.moments_s[-1] / 60, 1))
+    label = f"Minutes into :orange[**this trip**], beside :blue[**{case.names[OTHER].lower()}**]"
+    minutes = st.slider(
+        label, 0.0, last, round(last / 2, 1), 0.1, "%.1f", key=f"time {case.subject}"
+    )
+    cars = two_cars(case.position(OTHER, 60 * minutes), case.position(SUSPECT, 60 * minutes))
+    with canvas:
+        layers = two_routes(case.trips.take([OTHER, SUSPECT]), backdrop.view) + cars
+        show_map(backdrop.deck(layers), "Both routes and both cars")
+
+
+def _driver(case: Case) -> None:
+    history = case.driver_history()
+    if len(history):
+        flagged = (history.probability >= FLAGGED).sum()
+        label = (
+            f"Driver {plain(case.facts.driver_id)}: {flagged:,} of {len(history):,} trips flagged"
+        )
+        panel = st.expander(label, key="driver_history", on_change="rerun")
+        if panel.open:
+            with panel:
+                show_chart(figures.driver_history(history), "The driver's trips", "history")

@@ -1,0 +1,59 @@
+import pyarrow.csv
+from playwright.sync_api import expect
+
+from tests.browser.test_pairs_page import both_routes_are_drawn
+
+
+def sign_in(page, name):
+    page.get_by_placeholder("Your name").fill(name)
+    page.keyboard.press("Enter")
+    heading(page).click()
+    page.wait_for_timeout(1000)
+
+
+def heading(page):
+    return page.get_by_role("heading", name="Trip T")
+
+
+def test_two_reviewers_work_through_the_demo(page, url, browser):
+    page.goto(url)
+    page.get_by_role("button", name="Start the demo").click()
+    page.get_by_role("button", name="Review the cases").click(timeout=180_000)
+    sign_in(page, "Ana")
+    assert both_routes_are_drawn(page)
+    first, first_url = heading(page).inner_text(), page.url
+
+    colleague = browser.new_page()
+    colleague.goto(first_url)
+    expect(colleague.get_by_text("Ana also has this case open")).to_be_visible()
+    sign_in(colleague, "Bo")
+
+    page.get_by_placeholder("Note").fill("same stops")
+    page.get_by_role("button", name="Fraud").first.click()
+    expect(page.get_by_text("as fraud.")).to_be_visible()
+    expect(heading(page)).not_to_have_text(first, use_inner_text=True)
+    colleague.keyboard.press("l")
+    expect(colleague.get_by_text("so nothing was saved")).to_be_visible()
+    expect(colleague.get_by_text("same stops")).to_be_visible()
+    colleague.close()
+
+    page.keyboard.press("u")
+    expect(page.get_by_text("as unsure.")).to_be_visible()
+    page.keyboard.press("z")
+    expect(page.get_by_text("was taken back")).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export case").click()
+    assert "Fraud probability" in download.value.path().read_text()
+
+    page.goto(first_url.replace("/review", "/trips"))
+    page.get_by_role("tab", name="Rings").click()
+    page.get_by_role("button", name="Review this ring").click()
+    sign_in(page, "Ana")
+    page.get_by_role("button", name="All legitimate").click()
+    expect(page.get_by_text("No case is waiting")).to_be_visible()
+    page.get_by_role("button", name="Precision").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export all verdicts").click()
+    labels = pyarrow.csv.read_csv(download.value.path())["is_fraud"].to_pylist()
+    assert labels.count(1) == 1
+    assert labels.count(0) == len(labels) - 1 >= 2
