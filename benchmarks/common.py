@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -51,6 +52,18 @@ def run_command(*arguments: str | Path) -> tuple[float, float]:
     if process.returncode:
         raise RuntimeError(f"{command} failed")
     return time.perf_counter() - started, peak / 1e9
+
+
+def compile_all() -> None:
+    """Fill the kernel cache, as any first run does."""
+    for command in ("pairs", "scan"):
+        run_on_city(command, "porto")
+
+
+def run_on_city(command: str, city: str, *options: str) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        places = ["--out", f"{folder}/out.csv", "--workspace", folder]
+        return run_command("trips", command, real_trips(city), *places, *options)
 
 
 def row(*cells: object) -> None:

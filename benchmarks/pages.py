@@ -10,7 +10,7 @@ from pathlib import Path
 from playwright.sync_api import Locator, Page
 
 from benchmarks.browser import chromium, click_row, running_app
-from benchmarks.common import heading, real_trips, row, timed
+from benchmarks.common import compile_all, heading, real_trips, row, timed
 
 SETTLE_MS = 1_500
 FIRST_DRAW_MS = 6_000  # With no graphics card, a first map takes seconds to compile its shaders.
@@ -87,6 +87,7 @@ def desk(page: Page, url: str) -> None:
 
 
 def main() -> None:
+    compile_all()
     heading("In the browser", "Interaction", "Seconds")
     with chromium() as browser, tempfile.TemporaryDirectory() as folder:
         page = browser.new_page(viewport={"width": 1280, "height": 1000})

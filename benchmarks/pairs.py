@@ -1,19 +1,17 @@
 """The similarity join on San Francisco, beside Spark's own and rensa."""
 
-import tempfile
 from itertools import product
 
 import numpy as np
 import pyarrow as pa
 
-from benchmarks.common import heading, load, real_trips, row, run_command, timed
+from benchmarks.common import compile_all, heading, load, row, run_on_city, timed
 from benchmarks.peers import rensa_candidates, spark_join
 from core import defaults
 from core.engine.parcels import Parcels
 from core.engine.session import Engine
 from core.lsh.join import JoinSettings, join
 from core.trips.cells import Grid
-from core.trips.scan.warm_up import compile_search
 
 FIRST = 50_000
 
@@ -31,7 +29,6 @@ def main() -> None:
 
     ours(everything[:5_000], settings)
     ours(everything[:5_000], JoinSettings(exact=True))
-    spark_join(engine, everything[:5_000], settings.threshold)
     heading("Token sets to pairs", "Trips", "Join", "Seconds", "Pairs", "Recall", "False pairs")
     for sets in (everything[:FIRST], everything):
         size = f"{len(sets):,}"
@@ -42,18 +39,16 @@ def main() -> None:
         row(size, "Retrace", f"{hashed_s:.2f}", f"{len(found):,}", recall, (~true).sum())
         row(size, "Retrace, exact", f"{exact_s:.2f}", f"{len(truth):,}", 1, 0)
         if len(sets) == FIRST:
-            count, seconds = spark_join(engine, sets, settings.threshold)
+            count, seconds = spark_join(sets, settings.threshold)
             row(size, "Spark", f"{seconds:.1f}", f"{count:,}", f"{count / len(truth):.4f}", 0)
         else:
             count, seconds = rensa_candidates(sets, settings.threshold, settings.banding)
             row(size, "rensa", f"{seconds:.1f}", f"{count:,} candidates", "", "not verified")
 
     heading("Whole commands, cold start included", "Command", "Trips of", "Seconds", "Peak GB")
-    compile_search()
+    compile_all()
     for command, city in product(("pairs", "scan"), ("porto", "san_francisco")):
-        with tempfile.TemporaryDirectory() as folder:
-            options = ["--out", f"{folder}/out.csv", "--workspace", folder]
-            seconds, peak_gb = run_command("trips", command, real_trips(city), *options)
+        seconds, peak_gb = run_on_city(command, city)
         row(f"`trips {command}`", city, f"{seconds:.1f}", f"{peak_gb:.1f}")
 
 

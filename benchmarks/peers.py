@@ -1,23 +1,41 @@
 """Other people's joins, on the same token sets as ours."""
 
+import os
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
 import numpy as np
 import pyarrow as pa
 from pyspark.ml.feature import CountVectorizer, MinHashLSH
+from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
 from rensa import RMinHash, RMinHashLSH
 
 from benchmarks.common import timed
-from core.engine.session import Engine
+from core.engine.java import java_environment
 from core.lsh.banding import Banding
 
 
-def spark_join(engine: Engine, sets: pa.Table, threshold: float) -> tuple[int, float]:
-    """Pairs and seconds of `MinHashLSH` with 3 tables. Making its vectors is not timed."""
-    spark = engine.spark.newSession()
-    spark.conf.set("spark.sql.adaptive.enabled", "true")
-    spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", "10000")
+def spark_join(sets: pa.Table, threshold: float) -> tuple[int, float]:
+    """Pairs and seconds of a warm `MinHashLSH` with 3 tables. Making its vectors is not timed.
+
+    It gets a JVM of its own, because Retrace's settings are not the ones that suit it.
+    """
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(_in_own_session, sets, threshold).result()
+
+
+def _in_own_session(sets: pa.Table, threshold: float) -> tuple[int, float]:
+    os.environ.update(java_environment(), SPARK_LOCAL_IP="127.0.0.1")
+    builder = SparkSession.Builder().master("local[*]").config("spark.ui.enabled", "false")
+    spark = builder.config("spark.driver.memory", "6g").getOrCreate()
+    _min_hash_join(spark, sets[:5_000], threshold)
+    return _min_hash_join(spark, sets, threshold)
+
+
+def _min_hash_join(spark: SparkSession, sets: pa.Table, threshold: float) -> tuple[int, float]:
     words = spark.createDataFrame(sets).select("row", sql.col("tokens").cast("array<string>"))
-    words = words.where(sql.size("tokens") > 0).repartition(engine.cores)
+    words = words.where(sql.size("tokens") > 0).repartition(spark.sparkContext.defaultParallelism)
     encoder = CountVectorizer(inputCol="tokens", outputCol="vector", binary=True).fit(words)
     vectors = encoder.transform(words).select("row", "vector").cache()
     vectors.count()

@@ -6,9 +6,12 @@ import subprocess
 import sys
 import threading
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 
 import streamlit as st
+
+from core.errors import RetraceError
 
 FIRST_PAINT_S = 2.5  # Spark starts after this, so that it does not slow the first page.
 PACKAGE = Path(__file__).parent
@@ -20,8 +23,10 @@ def launch(options: Namespace) -> None:
     # Streamlit looks for its settings and the pages beside the script that it believes is running.
     sys.argv = [str(APP)]
     sys.path.insert(0, str(APP.parent))
-    subprocess.Popen(["nice", sys.executable, "-P", "-m", "core.trips.scan.warm_up"])
-    threading.Timer(FIRST_PAINT_S, _warm_up).start()
+    subprocess.Popen([sys.executable, "-P", "-m", "core.trips.scan.warm_up"])
+    timer = threading.Timer(FIRST_PAINT_S, _warm_up)
+    timer.daemon = True
+    timer.start()
     config = {"server.address": "127.0.0.1", "server.headless": options.no_browser}
     if options.port:
         config["server.port"] = options.port
@@ -30,6 +35,13 @@ def launch(options: Namespace) -> None:
 
 
 def _warm_up() -> None:
+    """Spark's first job takes seconds longer than any other, so get it over with."""
+    import pyarrow as pa
+
+    from core.engine.parcels import Parcels
+    from core.lsh.blocks import pair_up
     from core.services import services
 
-    services().engine.warm_up()
+    with suppress(RetraceError):  # The first real job reports it.
+        rows = pa.table({"low": [0, 0], "high": [0, 0], "row": [0, 1]})
+        pair_up(Parcels.of(services().engine, rows), lambda rows, _task: rows)

@@ -72,7 +72,7 @@ def test_spark_connect_gives_the_same_pairs(folder, expected, connect_url):
     assert pairs(folder, "--spark", connect_url) == expected != {}
 
 
-def test_the_wheel_does_the_job_on_a_machine_with_no_java(folder, expected, tmp_path):
+def test_the_wheel_does_the_job_on_a_machine_with_no_java(folder, expected, tmp_path, monkeypatch):
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
         cwd=CHECKOUT,
@@ -88,6 +88,7 @@ def test_the_wheel_does_the_job_on_a_machine_with_no_java(folder, expected, tmp_
     for tool in ("bash", "sh", "env", "dirname", "uname", "ps", "grep", "rm"):
         (tmp_path / "bin" / tool).symlink_to(shutil.which(tool))
     machine = {"PATH": str(tmp_path / "bin"), "JAVA_HOME": "", "PYTHONPATH": str(tmp_path / "site")}
+    monkeypatch.delenv("RETRACE_JAVA", raising=False)
     assert pairs(folder, **machine) == expected
 
 

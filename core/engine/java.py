@@ -23,6 +23,8 @@ def java_environment() -> dict[str, str]:
     They go through a small shell wrapper, because Spark always asks for a module that the wheel's
     Java lacks, and because the JVM's log does not belong in the user's terminal.
     """
+    if "RETRACE_JAVA" in os.environ:  # A parent process has chosen already.
+        return {}
     wrapper_home = Path(__file__).parent / "java_home"
     home = os.environ.get("JAVA_HOME")
     candidates = [f"{home}/bin/java" if home else None, shutil.which("java")]
@@ -36,7 +38,7 @@ def java_environment() -> dict[str, str]:
 
 
 def _suits_spark(java: str) -> bool:
-    if not os.access(java, os.X_OK) or Path(java).parent.parent.name == "java_home":
+    if not os.access(java, os.X_OK):
         return False
     modules = subprocess.run([java, "--list-modules"], capture_output=True, text=True).stdout
     version = re.search(rf"^{re.escape(VECTOR_MODULE)}@(\d+)", modules, re.MULTILINE)

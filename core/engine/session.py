@@ -37,12 +37,19 @@ CLASSIC_SETTINGS = {
     "spark.driver.maxResultSize": "0",
     "spark.scheduler.mode": "FAIR",
 }
+JVM_OPTIONS = [
+    # Parcels die young, and a small nursery keeps the JVM from touching its whole heap.
+    "-XX:+UseSerialGC -Xmn256m",
+    # The optimising compiler would spend seconds on start-up code. This keeps it for hot loops.
+    "-XX:Tier4InvocationThreshold=200000 -XX:Tier4MinInvocationThreshold=50000",
+    "-XX:Tier4CompileThreshold=400000 -XX:Tier4BackEdgeThreshold=400000",
+]
 EMBEDDED_SETTINGS = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
     "spark.shuffle.compress": "false",
     "spark.python.unix.domain.socket.enabled": "true",
-    "spark.driver.extraJavaOptions": "-XX:+UseSerialGC",
+    "spark.driver.extraJavaOptions": " ".join(JVM_OPTIONS),
 }
 
 
