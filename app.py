@@ -15,6 +15,8 @@ def main() -> None:
         st.Page("pages/home.py", title="Home", icon=":material/home:", default=True),
         st.Page("pages/trips.py", title="Trips", icon=":material/route:"),
         st.Page("pages/review.py", title="Review", icon=":material/gavel:"),
+        st.Page("pages/nearest.py", title="Nearest", icon=":material/near_me:"),
+        st.Page("pages/tuning.py", title="Tuning", icon=":material/tune:"),
     ]
     st.navigation(pages, position="top").run()
 

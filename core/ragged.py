@@ -13,6 +13,10 @@ class Ragged(NamedTuple):
     offsets: np.ndarray
     values: np.ndarray
 
+    @classmethod
+    def of_matrix(cls, matrix: np.ndarray) -> "Ragged":
+        return cls(np.arange(len(matrix) + 1) * matrix.shape[1], matrix.ravel())
+
     @property
     def sizes(self) -> np.ndarray:
         return np.diff(self.offsets)

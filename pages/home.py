@@ -7,6 +7,8 @@ TOOLS = {
         "Upload GPS traces, scan them for replays, or list similar routes.",
     ),
     "review": ("Review", "gavel", "Work through the flagged trips and record a verdict on each."),
+    "nearest": ("Nearest", "near_me", "Look up the trips that are most like a given one."),
+    "tuning": ("Tuning", "tune", "See what hash tables and thresholds do before you run them."),
 }
 
 st.title("Retrace", anchor=False)

@@ -1,13 +1,15 @@
+from dataclasses import replace
+
 import streamlit as st
 
 from core.services import services
 from core.trips.scan.run import ScanRun
 from pages.widgets.jobs import follow_job, go_to
-from pages.widgets.pairs import ask_pair_settings, show_pairs
+from pages.widgets.pairs import ask_pair_settings, offer_pairs, show_pairs
 from pages.widgets.scan import ask_scan_settings, show_scan
 from pages.widgets.text import plain, plain_errors, titled
-from pages.widgets.trip_jobs import offer_demo, open_run, start_pairs, start_scan
-from pages.widgets.upload import upload_trips
+from pages.widgets.trip_jobs import offer_demo, open_run, start_scan
+from pages.widgets.upload import upload_other_trips, upload_trips
 
 KINDS = {"scan": "Scan of", "pairs": "Similar trips in"}
 
@@ -47,7 +49,11 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     scan_settings = ask_scan_settings()
 if scan:
     go_to(job=start_scan(dataset, scan_settings).id)
-with st.expander("Or list the trips whose routes overlap"):
-    pair_settings = ask_pair_settings()
-    if st.button("Find similar trips"):
-        go_to(job=start_pairs(dataset, pair_settings).id)
+listing = st.expander("Or list the trips whose routes overlap", on_change="rerun")
+if listing.open:
+    with listing, plain_errors():
+        pair_settings = ask_pair_settings()
+        if others := upload_other_trips():
+            pair_settings = replace(pair_settings, against_from=len(dataset.trips))
+            dataset = dataset.followed_by(others)
+        offer_pairs("Find similar trips", dataset, pair_settings)

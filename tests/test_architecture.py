@@ -2,7 +2,7 @@ import ast
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-LAYERS = {"cli": 3, "launcher": 3, "__main__": 3, "trips": 2, "services": 2, "lsh": 1}
+LAYERS = {"cli": 3, "launcher": 3, "__main__": 3, "trips": 2, "vectors": 2, "services": 2, "lsh": 1}
 
 
 def imports(path):

@@ -4,15 +4,24 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import fields
+from pathlib import Path
 from typing import Any, TypeVar
 
+import pyarrow as pa
+
 from core.engine.jobs import Progress
+from core.files import export
 
 Settings = TypeVar("Settings")
 
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def write(table: pa.Table, what: str, path: Path) -> None:
+    export.write(table, path)
+    say(f"Wrote {len(table):,} {what} to {path}")
 
 
 def progress_to_stderr() -> Progress:

@@ -1,35 +1,56 @@
 """`retrace trips ...`"""
 
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
-from core.cli.common import progress_to_stderr, say, settings_from
+import pyarrow as pa
+
+from core.cli.common import progress_to_stderr, say, settings_from, write
 from core.engine.session import Engine
 from core.files import export
 from core.files.tables import read_path
 from core.files.values import Spelling
+from core.lsh.index import Search
 from core.lsh.join import JoinSettings
 from core.trips.cells import Grid
 from core.trips.columns import Reading, describe_reading
 from core.trips.dataset import Dataset, Finding, load_trips
-from core.trips.pairs import PairSettings, find_pairs
+from core.trips.nearest import TripIndex
+from core.trips.pairs import PairSettings, find_pairs, hash_trips
 from core.trips.roles import ROLES
 from core.trips.scan.job import ScanSettings, scan_trips
 from core.workspace.store import Workspace
 
 
 def pairs(options: Namespace) -> None:
-    grid, join = settings_from(options, Grid), settings_from(options, JoinSettings)
-    settings = settings_from(options, PairSettings, grid=grid, join=join)
-    export.check_destination(options.out, options.files)
+    settings = PairSettings(settings_from(options, Grid), settings_from(options, JoinSettings))
+    export.check_destination(options.out, options.files + options.against)
     engine, workspace = Engine(options.spark), Workspace(options.workspace)
     engine.warm_up()
-    run = find_pairs(
-        _load(options.files, options), settings, engine, workspace, progress_to_stderr()
-    )
+    dataset = _load(options.files, options)
+    if options.against:
+        settings = replace(settings, against_from=len(dataset.trips))
+        dataset = dataset.followed_by(_load(options.against, options))
+    run = find_pairs(dataset, settings, engine, workspace, progress_to_stderr())
     _report(run.findings)
-    export.write(run.listing(), options.out)
-    say(f"Wrote {len(run.pairs):,} pairs to {options.out}")
+    write(run.listing(), "pairs", options.out)
+
+
+def nearest(options: Namespace) -> None:
+    grid, search = settings_from(options, Grid), settings_from(options, Search)
+    export.check_destination(options.out, options.files)
+    index = TripIndex(_load(options.files, options), grid, Workspace(options.workspace))
+    asked = pa.concat_tables(index.find(trip_id) for trip_id in dict.fromkeys(options.trip))
+    trips = [asked.slice(row, 1) for row in range(len(asked))]
+    found = [index.listing(trip, index.neighbours(trip, search)) for trip in trips]
+    write(pa.concat_tables(found), "neighbours", options.out)
+
+
+def hash(options: Namespace) -> None:
+    settings = PairSettings(settings_from(options, Grid), settings_from(options, JoinSettings))
+    export.check_destination(options.out, options.files)
+    write(hash_trips(_load(options.files, options), settings), "rows of hashes", options.out)
 
 
 def scan(options: Namespace) -> None:
@@ -50,9 +71,7 @@ def demo(options: Namespace) -> None:
     from core.trips.demo.fleet import DemoSettings, simulate_fleet
 
     export.check_destination(options.out, [])
-    trips = simulate_fleet(settings_from(options, DemoSettings))
-    export.write(trips, options.out)
-    say(f"Wrote {len(trips):,} simulated trips to {options.out}")
+    write(simulate_fleet(settings_from(options, DemoSettings)), "simulated trips", options.out)
 
 
 def _load(paths: list[Path], options: Namespace) -> Dataset:

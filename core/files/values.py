@@ -46,6 +46,17 @@ def is_text(column: Column) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
+def holds_lists(column: Column) -> bool:
+    return is_list(column) or any_starts_with(column, r"\s*\[")
+
+
+def any_starts_with(column: Column, pattern: str) -> bool:
+    if not is_text(column):
+        return False
+    sample = column.slice(0, 1000).cast(pa.string())
+    return bool(pc.any(pc.match_substring_regex(sample, f"^{pattern}")).as_py())
+
+
 def to_text(column: Column) -> Column:
     text = pc.utf8_trim_whitespace(column.cast(pa.string()))
     return pc.if_else(pc.equal(text, ""), None, text)

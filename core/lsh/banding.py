@@ -26,6 +26,9 @@ class Banding:
         if not 1 <= self.hashes_per_table <= MAX_HASHES_PER_TABLE:
             raise RetraceError(f"Hashes per table must be from 1 to {MAX_HASHES_PER_TABLE}.")
 
+    def __str__(self) -> str:
+        return f"{self.tables} tables of {self.hashes_per_table} hashes"
+
     def recall(self, agreement: Chance) -> Chance:
         """The chance of finding a pair on which a single hash agrees with chance `agreement`."""
         return 1 - (1 - agreement**self.hashes_per_table) ** self.tables

@@ -20,29 +20,40 @@ class Sketches(NamedTuple):
     slack: np.ndarray
 
 
+class Part(NamedTuple):
+    """The pairs that one task is to find."""
+
+    sides: np.ndarray
+    apart: int
+    """Two rows may pair if their sides differ in exactly these bits."""
+    share: int
+    shares: int
+
+
 def candidates(
-    keys: Ragged, sketches: Sketches, sides: np.ndarray | None, share: int, shares: int
+    keys: Ragged, sketches: Sketches, part: Part
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Chunks of row pairs, valid until the next chunk is asked for.
 
-    `keys` lists each row's buckets in ascending order, as uint32. With `sides`, only rows of
-    different sides pair up. Each of `shares` workers takes its own part of the buckets.
+    `keys` lists each row's buckets in ascending order, as uint32.
     """
-    entries = _entries(keys, share, shares)
-    entries.sort()
-    rows = len(keys.offsets) - 1
-    # Without sides, every row is a side of its own.
-    sides = np.arange(rows, dtype=np.int32) if sides is None else sides.astype(np.int32)
-    pairs = np.empty((2, CHUNK_PAIRS + rows), np.int32)
+    entries = sorted_entries(keys, part.share, part.shares)
+    pairs = np.empty((2, CHUNK_PAIRS + len(part.sides)), np.int32)
     position = 0
     while position < len(entries):
-        position, count = _next_pairs(entries, position, keys, sketches, sides, pairs)
+        position, count = _next_pairs(entries, position, keys, sketches, part, pairs)
         yield pairs[0, :count], pairs[1, :count]
+
+
+def sorted_entries(keys: Ragged, share: int = 0, shares: int = 1) -> np.ndarray:
+    """Key and row in one word, so that a plain sort groups one share of the buckets."""
+    entries = _entries(keys, share, shares)
+    entries.sort()
+    return entries
 
 
 @compiled
 def _entries(keys: Ragged, share: int, shares: int) -> np.ndarray:
-    """Key and row in one word, so that a plain sort groups the buckets."""
     entries = np.empty(len(keys.values), np.uint64)
     count = 0
     for row in range(len(keys.offsets) - 1):
@@ -58,10 +69,11 @@ def _next_pairs(
     position: int,
     keys: Ragged,
     sketches: Sketches,
-    sides: np.ndarray,
+    part: Part,
     pairs: np.ndarray,
 ) -> tuple[int, int]:
     """Fill `pairs` from `position` on. Returns where to resume, and how many there are."""
+    sides = part.sides
     rows = np.empty(len(sides), np.int32)
     bits = np.empty((len(sides), SKETCH_WORDS), np.uint64)
     slack = np.empty(len(sides), np.float32)
@@ -84,7 +96,9 @@ def _next_pairs(
             row = rows[member]
             for other in close[: _close_members(bits, slack, member, size, close)]:
                 partner = rows[other]
-                if sides[row] != sides[partner] and _meet_first_in(keys, row, partner, key):
+                if sides[row] ^ sides[partner] == part.apart and _meet_first_in(
+                    keys, row, partner, key
+                ):
                     pairs[0, count], pairs[1, count] = row, partner
                     count += 1
         position += size

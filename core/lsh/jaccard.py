@@ -1,21 +1,81 @@
-"""Sets under Jaccard similarity. A set is a sorted row of distinct int64 tokens."""
+"""MinHash, for sets under Jaccard similarity. A set is a sorted row of distinct int64 tokens."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 
+from core import ragged
+from core.errors import RetraceError
 from core.hashing import scramble
-from core.jit import compiled
-from core.lsh.buckets import SKETCH_WORDS, Sketches
+from core.jit import compiled, prefetch
+from core.lsh.banding import Chance
+from core.lsh.buckets import SKETCH_WORDS, Part, Sketches, candidates
+from core.lsh.postings import Postings
 from core.ragged import Ragged, offsets_of, to_numpy
 
+MIN_THRESHOLD = 0.05
 # Keeps a pair that is exactly at the threshold on the right side of a rounded bound.
 ROUNDING = 1e-3
+RUNNERS_UP = 2
+# The chance that a fair neighbour lacks one of a set's tokens, and so falls back on the next.
+LACKS = 0.3
 
 
-def min_hashes(sets: Ragged, count: int, seed: int) -> np.ndarray:
-    """`count` hashes a set. Each agrees between two sets with a chance equal to their Jaccard."""
+@dataclass(frozen=True)
+class Jaccard:
+    column: ClassVar[str] = "tokens"
+    measure_name: ClassVar[str] = "similarity"
+    sign: ClassVar[int] = -1
+
+    def check(self, threshold: float) -> None:
+        if not MIN_THRESHOLD <= threshold <= 1:
+            raise RetraceError(f"The similarity threshold must be from {MIN_THRESHOLD} to 1.")
+
+    def items(self, rows: pa.Table) -> Ragged:
+        return ragged.from_arrow(rows[self.column])
+
+    def spans(self, rows: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+        offsets, tokens = self.items(rows)
+        return tokens[offsets[:-1]], tokens[offsets[1:] - 1]
+
+    def agreement(self, measure: Chance) -> Chance:
+        return measure
+
+    def hashes(self, items: Ragged, count: int, seed: int) -> np.ndarray:
+        return _min_hashes(items, *_permutations(count, seed))
+
+    def runners_up(self, item: Ragged, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """A neighbour that lacks a set's lowest token may well have the next lowest."""
+        values = _lowest_hashes(item.values, *_permutations(count, seed))[1 : len(item.values)]
+        return values, np.repeat(LACKS ** np.arange(1, len(values) + 1), count).reshape(-1, count)
+
+    def sketch(self, items: Ragged, threshold: float) -> Sketches:
+        """Each token flips a bit, so sketches differ in no more bits than their sets in tokens."""
+        slack = items.sizes * (1 - threshold) / (1 + threshold) * (1 + ROUNDING)
+        return Sketches(_flipped_bits(items), slack.astype(np.float32))
+
+    def measure(
+        self, items: Ragged, left: np.ndarray, others: Ragged, right: np.ndarray
+    ) -> np.ndarray:
+        return _similarities(items, left, others, right)
+
+    def exhaustive(self, items: Ragged) -> Callable[[Ragged, int], np.ndarray]:
+        return Postings.of(items).most_similar
+
+    def every_candidate(
+        self, items: Ragged, threshold: float, part: Part
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return candidates(rarest_tokens(items, threshold), self.sketch(items, threshold), part)
+
+
+@cache
+def _permutations(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     multipliers, addends = np.random.default_rng(seed).integers(2**32, size=(count, 2)).T
-    return _min_hashes(sets, (multipliers | 1).astype(np.uint32), addends.astype(np.uint32))
+    return (multipliers | 1).astype(np.uint32), addends.astype(np.uint32)
 
 
 @compiled
@@ -33,6 +93,20 @@ def _min_hashes(sets: Ragged, multipliers: np.ndarray, addends: np.ndarray) -> n
     return hashes
 
 
+@compiled
+def _lowest_hashes(tokens: np.ndarray, multipliers: np.ndarray, addends: np.ndarray) -> np.ndarray:
+    """One set's MinHashes, and below them the runners-up."""
+    lowest = np.full((1 + RUNNERS_UP, len(multipliers)), 0xFFFFFFFF, np.uint32)
+    for value in tokens:
+        token = np.uint32(scramble(value))
+        for index in range(len(multipliers)):
+            hashed = np.uint32(multipliers[index] * token + addends[index])
+            for rank in range(1 + RUNNERS_UP):
+                held = lowest[rank, index]
+                lowest[rank, index], hashed = min(held, hashed), max(held, hashed)
+    return lowest
+
+
 def rarest_tokens(sets: Ragged, threshold: float) -> Ragged:
     """Bucket keys that miss nothing: sets this similar share one of these (the prefix filter)."""
     codes = to_numpy(pa.array(sets.values).dictionary_encode().indices)
@@ -47,12 +121,6 @@ def rarest_tokens(sets: Ragged, threshold: float) -> Ragged:
     return Ragged(offsets_of(kept), ranked[in_prefix])
 
 
-def sketch(sets: Ragged, threshold: float) -> Sketches:
-    """Each token flips a bit, so sketches differ in no more bits than their sets do in tokens."""
-    slack = sets.sizes * (1 - threshold) / (1 + threshold) * (1 + ROUNDING)
-    return Sketches(_flipped_bits(sets), slack.astype(np.float32))
-
-
 @compiled
 def _flipped_bits(sets: Ragged) -> np.ndarray:
     bits = np.zeros((len(sets.offsets) - 1, SKETCH_WORDS), np.uint64)
@@ -64,17 +132,20 @@ def _flipped_bits(sets: Ragged) -> np.ndarray:
 
 
 @compiled
-def similarities(sets: Ragged, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The exact Jaccard similarity of each pair of rows."""
-    offsets, tokens = sets
+def _similarities(sets: Ragged, left: np.ndarray, others: Ragged, right: np.ndarray) -> np.ndarray:
+    (offsets, tokens), (their_offsets, their_tokens) = sets, others
     result = np.empty(len(left))
     for pair in range(len(left)):
+        prefetch(their_tokens[their_offsets[right[min(pair + 4, len(right) - 1)]] :])
         mine, my_end = np.uint64(offsets[left[pair]]), np.uint64(offsets[left[pair] + 1])
-        theirs, their_end = np.uint64(offsets[right[pair]]), np.uint64(offsets[right[pair] + 1])
+        theirs, their_end = (
+            np.uint64(their_offsets[right[pair]]),
+            np.uint64(their_offsets[right[pair] + 1]),
+        )
         total = np.int64(my_end - mine + their_end - theirs)
         shared = 0
         while mine < my_end and theirs < their_end:
-            my_token, their_token = tokens[mine], tokens[theirs]
+            my_token, their_token = tokens[mine], their_tokens[theirs]
             shared += my_token == their_token
             mine += np.uint64(my_token <= their_token)
             theirs += np.uint64(my_token >= their_token)

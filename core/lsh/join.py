@@ -1,23 +1,21 @@
-"""The similarity join: every pair of sets at or above a threshold, verified exactly."""
+"""The similarity join: every pair of rows within a threshold, each verified exactly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from core import ragged
 from core.engine.parcels import Parcels
 from core.errors import RetraceError
-from core.hashing import scramble
-from core.jit import compiled
-from core.lsh import jaccard
 from core.lsh.banding import Banding
 from core.lsh.blocks import BLOCK_BYTES, Task, pair_up
-from core.lsh.buckets import candidates
+from core.lsh.buckets import Part, candidates
+from core.lsh.family import Family, table_keys
+from core.lsh.jaccard import Jaccard
 from core.ragged import Ragged
 
-PAIRS = pa.schema([("a", pa.int64()), ("b", pa.int64()), ("similarity", pa.float64())])
-MIN_THRESHOLD = 0.05
+MAX_PAIRS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -28,80 +26,112 @@ class JoinSettings:
     tables: int | None = None
     hashes_per_table: int | None = None
     seed: int = 0
+    max_pairs: int = MAX_PAIRS
+    family: Family = field(default_factory=Jaccard)
 
     def __post_init__(self) -> None:
-        if not MIN_THRESHOLD <= self.threshold <= 1:
-            raise RetraceError(f"The similarity threshold must be from {MIN_THRESHOLD} to 1.")
+        self.family.check(self.threshold)
         if (self.tables is None) != (self.hashes_per_table is None):
             raise RetraceError("Set both the hash tables and the hashes per table, or neither.")
         _ = self.banding
 
+    @classmethod
+    def by_hand(cls, threshold: float, banding: Banding) -> "JoinSettings":
+        return cls(threshold, tables=banding.tables, hashes_per_table=banding.hashes_per_table)
+
     @property
     def banding(self) -> Banding:
         if self.tables is None or self.hashes_per_table is None:
-            return Banding.for_recall(self.threshold, self.recall)
+            return Banding.for_recall(self.family.agreement(self.threshold), self.recall)
         return Banding(self.tables, self.hashes_per_table)
 
+    @property
+    def method(self) -> str:
+        return "exact" if self.exact else str(self.banding)
 
-def join(sets: Parcels, settings: JoinSettings, block_bytes: int = BLOCK_BYTES) -> pa.Table:
-    """Join on Spark. `sets` has `row` and `tokens`; the result has rows `a` < `b`, in no order."""
-    return pair_up(
-        sets.map(_with_spans), lambda rows, task: join_block(rows, settings, task), block_bytes
+    def check_size(self, expected_pairs: int, ways_out: str) -> None:
+        if expected_pairs > self.max_pairs:
+            raise RetraceError(
+                f"This would list about {expected_pairs:,} pairs, and the limit is "
+                f"{self.max_pairs:,}. {ways_out}, or raise the limit (--max-pairs)."
+            )
+
+
+def join(rows: Parcels, settings: JoinSettings, block_bytes: int = BLOCK_BYTES) -> pa.Table:
+    """Join on Spark: the closest pair first, each with rows `a` < `b`.
+
+    `rows` has `row` and the family's column. With a boolean `against` column, only rows that
+    differ in it are paired. At least one item must not be empty.
+    """
+
+    def with_spans(table: pa.Table) -> pa.Table:
+        table = without_empty(table, settings.family)
+        low, high = settings.family.spans(table)
+        return table.append_column("low", pa.array(low)).append_column("high", pa.array(high))
+
+    pairs = pair_up(
+        rows.map(with_spans), lambda table, task: join_block(table, settings, task), block_bytes
     )
+    a, b, measure = (column.to_numpy() for column in pairs.columns)
+    by_rows = np.argsort(a << 32 | b)
+    return pairs.take(by_rows[np.argsort(settings.family.sign * measure[by_rows], kind="stable")])
 
 
 def join_block(rows: pa.Table, settings: JoinSettings, task: Task | None = None) -> pa.Table:
-    """One task of the join, or without `task` the whole of it in this process."""
-    task = task or Task((0, 0))
-    rows = _similar_together(rows, settings.seed)
-    sets, numbers = ragged.from_arrow(rows["tokens"]), rows["row"].to_numpy()
-    found = [PAIRS.empty_table()]
-    if not len(sets.values):
+    """One task of the join, or without `task` the whole of it in this process. In no order."""
+    family, threshold = settings.family, settings.threshold
+    found = [no_pairs(family)]
+    if not len(rows := without_empty(rows, family)):
         return found[0]
+    # Checking a pair is bound by memory, so put the rows that will be compared side by side.
+    loose = Banding(2, -(-settings.banding.hashes_per_table // 5))
+    order = table_keys(family, family.items(rows), loose, settings.seed)
+    rows = rows.take(np.lexsort([rows["row"].to_numpy(), order.view(np.uint64).ravel()]))
+    items, numbers, part = (
+        family.items(rows),
+        rows["row"].to_numpy(),
+        _part(rows, task or Task((0, 0))),
+    )
     if settings.exact:
-        keys = jaccard.rarest_tokens(sets, settings.threshold)
+        chunks = family.every_candidate(items, threshold, part)
     else:
-        keys = _table_keys(sets, settings.banding, settings.seed)
-    sketches = jaccard.sketch(sets, settings.threshold)
-    for left, right in candidates(keys, sketches, task.sides(rows), task.share, task.shares):
-        similarity = jaccard.similarities(sets, left, right)
-        kept = similarity >= settings.threshold
+        keys = table_keys(family, items, settings.banding, settings.seed)
+        chunks = candidates(Ragged.of_matrix(keys), family.sketch(items, threshold), part)
+    for left, right in chunks:
+        measure = family.measure(items, left, items, right)
+        kept = family.sign * measure <= family.sign * threshold
         a, b = numbers[left[kept]], numbers[right[kept]]
-        found.append(pa.table([np.minimum(a, b), np.maximum(a, b), similarity[kept]], PAIRS.names))
+        found.append(
+            pa.table([np.minimum(a, b), np.maximum(a, b), measure[kept]], found[0].column_names)
+        )
     return pa.concat_tables(found)
 
 
-def _with_spans(rows: pa.Table) -> pa.Table:
-    rows = rows.filter(ragged.from_arrow(rows["tokens"]).sizes > 0)
-    offsets, tokens = ragged.from_arrow(rows["tokens"])
-    rows = rows.append_column("low", pa.array(tokens[offsets[:-1]]))
-    return rows.append_column("high", pa.array(tokens[offsets[1:] - 1]))
+def hash_table(rows: pa.Table, settings: JoinSettings) -> pa.Table:
+    """Each `row` and its bucket in each table. Rows are compared if they agree in any column."""
+    rows = without_empty(rows, settings.family)
+    keys = table_keys(settings.family, settings.family.items(rows), settings.banding, settings.seed)
+    return pa.table({"row": rows["row"]} | {f"table_{n}": key for n, key in enumerate(keys.T, 1)})
 
 
-def _similar_together(rows: pa.Table, seed: int) -> pa.Table:
-    """Checking a pair is bound by memory, so put the sets that will be compared side by side."""
-    sets = ragged.from_arrow(rows["tokens"])
-    order = np.argsort(jaccard.min_hashes(sets, 2, seed).view(np.uint64).ravel())
-    return rows.take(order[sets.sizes[order] > 0])
+def no_pairs(family: Family) -> pa.Table:
+    return pa.schema(
+        {"a": pa.int64(), "b": pa.int64(), family.measure_name: pa.float64()}
+    ).empty_table()
 
 
-def _table_keys(sets: Ragged, banding: Banding, seed: int) -> Ragged:
-    hashes = jaccard.min_hashes(sets, banding.tables * banding.hashes_per_table, seed)
-    keys = _fold(hashes.reshape(len(hashes), banding.tables, banding.hashes_per_table))
-    return Ragged(np.arange(len(keys) + 1) * banding.tables, keys.ravel())
+def without_empty(rows: pa.Table, family: Family) -> pa.Table:
+    filled = pc.greater(pc.list_value_length(rows[family.column]), 0)
+    return rows if pc.all(filled).as_py() else rows.filter(filled)
 
 
-@compiled
-def _fold(hashes: np.ndarray) -> np.ndarray:
-    """One key for each table. Every table has its own range, so a row's keys ascend."""
-    rows, tables, _ = hashes.shape
-    width = np.uint64(2**32 // tables)
-    keys = np.empty((rows, tables), np.uint32)
-    for row in range(rows):
-        for table in range(tables):
-            folded = np.uint64(0)
-            for value in hashes[row, table]:
-                folded = folded * np.uint64(0x100000001B3) + np.uint64(value)
-            place = (scramble(folded) >> np.uint64(32)) * width >> np.uint64(32)
-            keys[row, table] = np.uint64(table) * width + place
-    return keys
+def _part(rows: pa.Table, task: Task) -> Part:
+    divisions = [
+        task.sides(rows),
+        rows["against"].to_numpy() if "against" in rows.column_names else None,
+    ]
+    sides, apart = np.zeros(len(rows), np.uint8), 0
+    for bit, division in enumerate(divisions):
+        if division is not None:
+            sides, apart = sides | division.astype(np.uint8) << bit, apart | 1 << bit
+    return Part(sides, apart, task.share, task.shares)

@@ -40,9 +40,9 @@ def guess_columns(table: pa.Table, chosen: Mapping[str, str]) -> dict[str, str]:
             roles["route"] = routes[0]
     if "route" in roles:
         roles = {role: name for role, name in roles.items() if role not in ("lon", "lat")}
-    if "time" in roles and "fix-times" not in roles and holds_lists(table[roles["time"]]):
+    if "time" in roles and "fix-times" not in roles and values.holds_lists(table[roles["time"]]):
         roles["fix-times"] = roles.pop("time")
-    if "fix-times" in roles and not holds_lists(table[roles["fix-times"]]):
+    if "fix-times" in roles and not values.holds_lists(table[roles["fix-times"]]):
         roles["time"] = roles.pop("fix-times")
     return roles
 
@@ -57,7 +57,7 @@ def is_row_per_fix(table: pa.Table, roles: Mapping[str, str]) -> bool:
             "Choose a route such as [[lon, lat], ...] (--route), "
             "or a longitude and a latitude (--lon, --lat)."
         )
-    if holds_lists(table[roles["lon"]]):
+    if values.holds_lists(table[roles["lon"]]):
         return False
     if "id" not in roles:
         raise RetraceError(
@@ -67,21 +67,10 @@ def is_row_per_fix(table: pa.Table, roles: Mapping[str, str]) -> bool:
     return True
 
 
-def holds_lists(column: pa.ChunkedArray) -> bool:
-    return values.is_list(column) or _any_starts_with(column, r"\s*\[")
-
-
 def _holds_points(column: pa.ChunkedArray) -> bool:
     if values.is_list(column):
         return values.is_list(pc.list_flatten(column.slice(0, 0)))
-    return _any_starts_with(column, r"\s*\[\s*[\[(]")
-
-
-def _any_starts_with(column: pa.ChunkedArray, pattern: str) -> bool:
-    if not values.is_text(column):
-        return False
-    sample = column.slice(0, 1000).cast(pa.string())
-    return bool(pc.any(pc.match_substring_regex(sample, f"^{pattern}")).as_py())
+    return values.any_starts_with(column, r"\s*\[\s*[\[(]")
 
 
 def describe_reading(table: pa.Table, reading: Reading) -> str:

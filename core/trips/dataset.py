@@ -13,11 +13,12 @@ import pyarrow.compute as pc
 from core.errors import RetraceError
 from core.files.headers import listing
 from core.files.tables import RawTable
+from core.ragged import to_numpy
 from core.trips.clean import SET_ASIDE, clean
 from core.trips.clocks import assume_clocks
 from core.trips.columns import Reading
 from core.trips.geometry import Traces, traces_of
-from core.trips.keys import trip_keys
+from core.trips.keys import hash_text, trip_keys
 from core.trips.normalise import normalise
 from core.workspace.store import Workspace
 
@@ -79,23 +80,43 @@ class Dataset:
             found.append(Finding(what, action, len(rows), rows))
         return [finding for finding in found if finding.count]
 
+    @cached_property
+    def id(self) -> str:
+        """It follows from the content, so the same upload is stored once."""
+        keys = to_numpy(self.trips["key"]).view(np.uint64)
+        for name in ("rider_id", "file", "set_aside"):
+            keys = hash_text(self.trips[name], keys)
+        digest = hashlib.sha256(
+            f"{self.name} {self.simulated} {self.rejected.to_pydict()}".encode()
+        )
+        for numbers in (
+            keys,
+            self.traces.seconds,
+            to_numpy(self.trips["fare"]),
+            to_numpy(self.trips["line"]),
+        ):
+            digest.update(np.nan_to_num(numbers, nan=-1).tobytes())
+        return digest.hexdigest()[:16]
+
+    def followed_by(self, other: "Dataset") -> "Dataset":
+        """Both in one. A trip that is in each stays in each."""
+        trips = pa.concat_tables([self.trips, other.trips]).drop_columns("row")
+        trips = trips.append_column("row", pa.array(np.arange(len(trips))))
+        rejected = pa.concat_tables([self.rejected, other.rejected])
+        return Dataset(f"{self.name} against {other.name}", trips, rejected, self.simulated)
+
     def save(self, workspace: Workspace) -> str:
-        """The id follows from the content, so the same upload is stored once."""
-        digest = hashlib.sha256(f"{self.name} {self.simulated}".encode())
-        for table in (self.trips.drop_columns(["lon", "lat", "t"]), self.rejected):
-            sink = pa.BufferOutputStream()
-            with pa.ipc.new_stream(sink, table.schema) as writer:
-                writer.write_table(table)
-            digest.update(sink.getvalue())
-        facts = {"name": self.name, "simulated": self.simulated}
+        facts = {"name": self.name, "simulated": self.simulated, "trips": len(self.trips)}
         tables = {"trips": self.trips, "rejected": self.rejected}
-        return workspace.datasets.add(facts, tables, digest.hexdigest()[:16]).id
+        return workspace.datasets.add(facts, tables, self.id).id
 
     @classmethod
     def load(cls, workspace: Workspace, dataset_id: str) -> "Dataset":
         stored = workspace.datasets.get(dataset_id)
         trips, rejected = stored.table("trips").combine_chunks(), stored.table("rejected")
-        return cls(stored.facts["name"], trips, rejected, stored.facts["simulated"])
+        dataset = cls(stored.facts["name"], trips, rejected, stored.facts["simulated"])
+        vars(dataset)["id"] = dataset_id  # Known, so not worked out again.
+        return dataset
 
 
 def findings_by_cause(rows: pa.Table, column: str, action: str) -> list[Finding]:

@@ -7,24 +7,46 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from core import ragged
 from core.engine.jobs import Progress, wait_for_spark
 from core.engine.parcels import Parcels
 from core.engine.session import Engine
-from core.errors import RetraceError
-from core.lsh.estimate import expected_pairs, sample_rows
-from core.lsh.join import PAIRS, JoinSettings, join
+from core.lsh.estimate import sample_rows
+from core.lsh.join import JoinSettings, hash_table, join, no_pairs
+from core.lsh.tuning import Lab
 from core.trips.cells import Grid
 from core.trips.dataset import WHERE, Dataset, Finding
 from core.workspace.store import Stored, Workspace
+
+ALL = slice(None)
+SAMPLE_TRIPS = 25_000
+WAYS_OUT = "Raise the threshold, use smaller cells or scan for fraud instead"
 
 
 @dataclass(frozen=True)
 class PairSettings:
     grid: Grid = field(default_factory=Grid)
     join: JoinSettings = field(default_factory=JoinSettings)
-    max_pairs: int = 50_000_000
+    against_from: int | None = None
+    """If set, rows before this one are paired only with rows from it on."""
+
+    @classmethod
+    def of_run(cls, stored: Stored) -> "PairSettings":
+        saved = stored.facts["settings"]
+        join = {name: value for name, value in saved["join"].items() if name != "family"}
+        return cls(Grid(**saved["grid"]), JoinSettings(**join), saved["against_from"])
+
+    def sets(self, trips: pa.Table) -> pa.Table:
+        sets = self.grid.sets(trips)
+        if self.against_from is None:
+            return sets
+        return sets.append_column("against", pc.greater_equal(sets["row"], self.against_from))
+
+    def lab(self, dataset: Dataset) -> Lab:
+        """A sample of the dataset, for estimates. The join's own settings do not enter it."""
+        return Lab(self.sets(sample_rows(dataset.usable, SAMPLE_TRIPS)), len(dataset.usable))
 
 
 @dataclass(frozen=True)
@@ -34,10 +56,7 @@ class PairRun:
 
     @cached_property
     def settings(self) -> PairSettings:
-        saved = self.stored.facts["settings"]
-        return PairSettings(
-            Grid(**saved["grid"]), JoinSettings(**saved["join"]), saved["max_pairs"]
-        )
+        return PairSettings.of_run(self.stored)
 
     @cached_property
     def pairs(self) -> pa.Table:
@@ -72,13 +91,16 @@ class PairRun:
     def count_paired_trips(self, threshold: float) -> int:
         return int(np.count_nonzero(self._best_similarities >= threshold))
 
-    def listing(self, start: int = 0, stop: int | None = None) -> pa.Table:
+    def listing(self, chosen: slice | np.ndarray = ALL) -> pa.Table:
         """Pairs as users see them. `row_a` and `row_b` count from 1, and tell equal ids apart."""
-        pairs, trips = self.pairs[start:stop], self.dataset.trips
+        pairs = self.pairs[chosen] if isinstance(chosen, slice) else self.pairs.take(chosen)
+        trips, firsts = self.dataset.trips, {"a": 0, "b": self.settings.against_from or 0}
         columns = {f"trip_{side}": trips["trip_id"].take(pairs[side]) for side in "ab"}
         columns["similarity"] = pairs["similarity"]
         columns |= {f"driver_{side}": trips["driver_id"].take(pairs[side]) for side in "ab"}
-        return pa.table(columns | {f"row_{side}": pairs[side].to_numpy() + 1 for side in "ab"})
+        return pa.table(
+            columns | {f"row_{side}": pairs[side].to_numpy() - firsts[side] + 1 for side in "ab"}
+        )
 
 
 def find_pairs(
@@ -91,19 +113,17 @@ def find_pairs(
     started = time.monotonic()
     engine.warm_up()
     progress(0.15, f"Turning {len(dataset.usable):,} trips into cells")
-    sets = settings.grid.sets(dataset.usable)
+    expected = settings.lab(dataset).spectrum.count(settings.join.threshold)
+    settings.join.check_size(expected, WAYS_OUT)
+    sets = settings.sets(dataset.usable)
     has_cells = ragged.from_arrow(sets["tokens"]).sizes > 0
-    expected = expected_pairs(sample_rows(sets), len(sets), settings.join.threshold)
-    if expected > settings.max_pairs:
-        raise RetraceError(
-            f"This would list about {expected:,} pairs, and the limit is {settings.max_pairs:,}. "
-            "Raise the threshold, use smaller cells, or raise the limit (--max-pairs)."
-        )
     dataset_id = dataset.save(workspace)
     wait_for_spark(engine, progress, 0.3)
     progress(0.4, f"Comparing trips; a sample suggests about {expected:,} pairs")
     pairs = (
-        join(Parcels.of(engine, sets), settings.join) if has_cells.any() else PAIRS.empty_table()
+        join(Parcels.of(engine, sets), settings.join)
+        if has_cells.any()
+        else no_pairs(settings.join.family)
     )
     progress(0.85, f"Storing {len(pairs):,} pairs")
     facts = {
@@ -114,10 +134,24 @@ def find_pairs(
         "compared": int(has_cells.sum()),
         "seconds": time.monotonic() - started,
     }
-    tables = {
-        "pairs": pairs.sort_by(
-            [("similarity", "descending"), ("a", "ascending"), ("b", "ascending")]
-        ),
-        "within_a_cell": sets.select(["row"]).filter(~has_cells),
-    }
+    tables = {"pairs": pairs, "within_a_cell": sets.select(["row"]).filter(~has_cells)}
     return PairRun(workspace.runs.add(facts, tables), dataset)
+
+
+def hash_trips(dataset: Dataset, settings: PairSettings) -> pa.Table:
+    """Every trip's bucket in each table; blank for a trip that cannot be compared."""
+    keys = hash_table(settings.sets(dataset.usable), settings.join)
+    keys = keys.take(pc.index_in(dataset.trips["row"], keys["row"].combine_chunks()))
+    return keys.drop_columns("row").add_column(0, "trip_id", dataset.trips["trip_id"])
+
+
+def gained_and_lost(before: PairRun, after: PairRun) -> tuple[np.ndarray, np.ndarray]:
+    """Positions of the pairs only in `after`, and of those only in `before`, on one dataset."""
+    old, new = (
+        pa.array(run.pairs["a"].to_numpy() << 32 | run.pairs["b"].to_numpy())
+        for run in (before, after)
+    )
+    gained, lost = (
+        pc.indices_nonzero(pc.invert(pc.is_in(*both))) for both in ((new, old), (old, new))
+    )
+    return gained.to_numpy(), lost.to_numpy()

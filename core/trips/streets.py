@@ -3,7 +3,6 @@
 import base64
 import io
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,9 +35,8 @@ class View:
         return cls((lon.min() + lon.max()) / 2, middle, max(400.0, side * DEGREE_M))
 
     @classmethod
-    def of_trips(cls, traces: Traces, trips: Sequence[int]) -> "View":
-        fixes = np.concatenate([np.arange(*traces.offsets[trip : trip + 2]) for trip in trips])
-        return cls.around(traces.lon[fixes], traces.lat[fixes])
+    def of(cls, traces: Traces) -> "View":
+        return cls.around(traces.lon, traces.lat)
 
     @classmethod
     def of_busiest_city(cls, traces: Traces) -> "View":

@@ -47,7 +47,7 @@ class Shelf:
         """Store under `name`, unless something is stored there already."""
         now = datetime.now(UTC)
         name = name or f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-        if not (self.folder / name).exists():
+        if name not in self:
             partial = Path(tempfile.mkdtemp(prefix=".partial-", dir=self.folder))
             try:
                 for title, table in tables.items():
@@ -58,7 +58,7 @@ class Shelf:
                 partial.rename(self.folder / name)
             except OSError:
                 shutil.rmtree(partial)
-                if not (self.folder / name).exists():  # Else another process stored it first.
+                if name not in self:  # Else another process stored it first.
                     raise
         return self.get(name)
 
@@ -67,6 +67,9 @@ class Shelf:
         if not re.fullmatch(r"[\w-]{1,64}", name) or not facts.exists():
             raise RetraceError(f"{name} is not among this workspace's {self.folder.name}.")
         return Stored(facts.parent, json.loads(facts.read_text()))
+
+    def __contains__(self, name: str) -> bool:
+        return (self.folder / name).exists()
 
     def newest_first(self) -> list[Stored]:
         stored = [self.get(path.parent.name) for path in self.folder.glob("[!.]*/facts.json")]
@@ -80,6 +83,7 @@ class Workspace:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._check_format()
         self.datasets, self.runs = self._shelf("datasets"), self._shelf("runs")
+        self.indexes = self._shelf("indexes")
         self.verdicts = Verdicts(folder / "verdicts.sqlite")
 
     def _shelf(self, name: str) -> Shelf:

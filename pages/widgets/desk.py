@@ -8,10 +8,10 @@ import pandas as pd
 import streamlit as st
 
 from core.errors import RetraceError
-from core.files.export import to_csv
 from core.services import services
 from core.workspace import desk
 from core.workspace.verdicts import CLAIM_S, FRAUD, LEGITIMATE, UNSURE, Subject
+from pages.widgets.downloads import download_csv
 from pages.widgets.text import plain
 
 BUTTONS = {
@@ -82,13 +82,10 @@ def show_precision(cases: pd.DataFrame, prefix: str) -> None:
         alt="Verdicts by probability band",
     )
     st.caption("Precision is the share of fraud among the cases marked fraud or legitimate.")
-    st.download_button(
+    download_csv(
         "Export all verdicts as labels",
-        lambda: to_csv(desk.labels(services().workspace.verdicts, prefix)),
-        "verdicts.csv",
-        "text/csv",
-        on_click="ignore",
-        icon=":material/download:",
+        partial(desk.labels, services().workspace.verdicts, prefix),
+        "verdicts",
     )
 
 

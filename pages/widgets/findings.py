@@ -1,11 +1,10 @@
 """What cleaning met, with the rows to download."""
 
-from functools import partial
 
 import streamlit as st
 
-from core.files.export import to_csv
 from core.trips.dataset import Finding
+from pages.widgets.downloads import download_csv
 
 
 def show_findings(findings: list[Finding]) -> None:
@@ -17,13 +16,5 @@ def show_findings(findings: list[Finding]) -> None:
         for finding in findings:
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.markdown(f"{finding.what}: **{finding.count:,}** ({finding.action.lower()})")
-                st.download_button(
-                    "Rows",
-                    partial(to_csv, finding.rows),
-                    f"{finding.what.lower().replace(' ', '-')}.csv",
-                    "text/csv",
-                    key=finding.what,
-                    on_click="ignore",
-                    type="tertiary",
-                    icon=":material/download:",
-                )
+                name = finding.what.lower().replace(" ", "-")
+                download_csv("Rows", finding.rows.combine_chunks, name, "tertiary")

@@ -2,19 +2,23 @@
 
 from dataclasses import replace
 
+import pyarrow as pa
 import streamlit as st
 
-from core.files.export import to_csv
 from core.lsh.banding import MAX_HASHES_PER_TABLE, MAX_TABLES
-from core.lsh.join import MIN_THRESHOLD, JoinSettings
+from core.lsh.jaccard import MIN_THRESHOLD
+from core.lsh.join import JoinSettings
+from core.lsh.tuning import Lab
 from core.trips.cells import MAX_CELL_M, MIN_CELL_M, Grid
+from core.trips.dataset import Dataset
 from core.trips.figures import similarity_histogram
+from core.trips.geometry import traces_of
 from core.trips.maps import HEIGHT_PX, Backdrop, shared_cells, two_routes
-from core.trips.pairs import PairRun, PairSettings
+from core.trips.pairs import WAYS_OUT, PairRun, PairSettings
 from core.trips.streets import View
+from pages.widgets.downloads import download_csv
 from pages.widgets.drawing import show_chart, show_map, street_map_switch
 from pages.widgets.findings import show_findings
-from pages.widgets.jobs import go_to
 from pages.widgets.text import plain
 from pages.widgets.trip_jobs import start_pairs
 
@@ -38,7 +42,7 @@ def ask_pair_settings() -> PairSettings:
     if method == methods[0]:
         percent = middle.number_input("Pairs to find, at least (%)", 50.0, 99.99, 100 * join.recall)
         join = replace(join, recall=percent / 100)
-        right.caption(f"{join.banding.tables} tables of {join.banding.hashes_per_table} hashes")
+        right.caption(join.method)
     elif method == methods[1]:
         tables = middle.number_input("Hash tables", 1, MAX_TABLES, join.banding.tables)
         hashes = right.number_input(
@@ -47,6 +51,26 @@ def ask_pair_settings() -> PairSettings:
         join = replace(join, tables=tables, hashes_per_table=hashes)
         right.caption(f"Finds {join.banding.recall(threshold):.1%} of the pairs at the threshold.")
     return PairSettings(Grid(cell_m, directed), join)
+
+
+def lab_of(dataset: Dataset, settings: PairSettings) -> Lab:
+    return _lab(dataset.id, settings.grid, settings.against_from, dataset)
+
+
+@st.cache_resource(max_entries=12, show_spinner="Sampling the trips")
+def _lab(dataset_id: str, grid: Grid, against_from: int | None, _dataset: Dataset) -> Lab:
+    return PairSettings(grid, against_from=against_from).lab(_dataset)
+
+
+def offer_pairs(label: str, dataset: Dataset, settings: PairSettings) -> None:
+    """The button that starts a pair list, below the size that it would have."""
+    expected = lab_of(dataset, settings).spectrum.count(settings.join.threshold)
+    if too_many := expected > settings.join.max_pairs:
+        st.warning(f"That would be about {expected:,} pairs, too many to list. {WAYS_OUT}.")
+    else:
+        st.caption(f"A sample suggests about {expected:,} pairs.")
+    if st.button(label, disabled=too_many, icon=":material/compare_arrows:"):
+        st.switch_page("pages/trips.py", query_params={"job": start_pairs(dataset, settings).id})
 
 
 @st.fragment
@@ -59,9 +83,9 @@ def show_pairs(run: PairRun) -> None:
     )
     if threshold < lowest:
         control.info(f"This run kept only the pairs from {lowest:.2f} up.")
-        if control.button(f"Run again from {threshold:.2f}", type="primary"):
-            settings = replace(run.settings, join=replace(run.settings.join, threshold=threshold))
-            go_to(job=start_pairs(run.dataset, settings).id)
+        lower = replace(run.settings, join=replace(run.settings.join, threshold=threshold))
+        with control:
+            offer_pairs(f"Run again from {threshold:.2f}", run.dataset, lower)
     count = run.count_pairs(threshold)
     headline.metric("Trips compared", f"{run.stored.facts['compared']:,}", border=True)
     headline.metric("Similar pairs", f"{count:,}", border=True)
@@ -85,42 +109,42 @@ def _browse(run: PairRun, count: int) -> None:
         rows = st.container()
         with st.container(horizontal=True, horizontal_alignment="distribute"):
             first = (st.pagination(-(-count // PAGE_ROWS), max_visible_pages=5) - 1) * PAGE_ROWS
-            st.download_button(
-                "Export CSV",
-                lambda: to_csv(run.listing(0, count)),
-                "similar-trips.csv",
-                "text/csv",
-                on_click="ignore",
-                icon=":material/download:",
+            download_csv("Export CSV", lambda: run.listing(slice(count)), "similar-trips")
+        with rows:
+            listing = run.listing(slice(first, min(count, first + PAGE_ROWS)))
+            chosen = first + choose_pair(
+                listing, key=f"pairs {run.stored.id} {first} {len(listing)}"
             )
-        listing = run.listing(first, min(count, first + PAGE_ROWS))
-        selected = rows.dataframe(
-            listing.select(["trip_a", "trip_b", "similarity"]),
-            height=HEIGHT_PX,
-            column_config={
-                "trip_a": "Trip A",
-                "trip_b": "Trip B",
-                "similarity": st.column_config.ProgressColumn("Similarity", format="%.2f"),
-            },
-            key=f"pairs {run.stored.id} {first} {len(listing)}",
-            on_select="rerun",
-            selection_mode="single-row-required",
-            alt="Similar trips, the most similar first",
-        )
-    pair = listing.slice(selected.selection.rows[0], 1).to_pylist()[0]
     with routes:
-        canvas = st.container()
-        with st.container(horizontal=True, horizontal_alignment="distribute"):
-            st.caption(
-                f":blue[**━ {plain(pair['trip_a'])}**]  :orange[**━ {plain(pair['trip_b'])}**]  \n"
-                "○ start, ● end, :green[■ shared cells]"
-            )
-            style_url = street_map_switch()
-        with canvas:
-            positions = (pair["row_a"] - 1, pair["row_b"] - 1)
-            trips, view = (
-                run.dataset.trips.take(positions),
-                View.of_trips(run.dataset.traces, positions),
-            )
-            layers = shared_cells(trips, run.settings.grid, view) + two_routes(trips, view)
-            show_map(Backdrop(run.dataset.traces, view, style_url).deck(layers), "Both routes")
+        trips = [run.dataset.trips.slice(run.pairs[side][chosen].as_py(), 1) for side in "ab"]
+        show_pair(run.dataset, trips, run.settings.grid)
+
+
+def choose_pair(listing: pa.Table, key: str) -> int:
+    chosen = st.dataframe(
+        listing.select(["trip_a", "trip_b", "similarity"]),
+        height=HEIGHT_PX,
+        column_config={
+            "trip_a": "Trip A",
+            "trip_b": "Trip B",
+            "similarity": st.column_config.ProgressColumn("Similarity", format="%.2f"),
+        },
+        key=key,
+        on_select="rerun",
+        selection_mode="single-row-required",
+        alt="Similar trips, the most similar first",
+    )
+    return chosen.selection.rows[0]
+
+
+def show_pair(city: Dataset, pair: list[pa.Table], grid: Grid) -> None:
+    trips, canvas = pa.concat_tables(pair), st.container()
+    first, second = map(plain, trips["trip_id"])
+    with st.container(horizontal=True, horizontal_alignment="distribute"):
+        st.caption(
+            f":blue[**━ {first}**]  :orange[**━ {second}**]  \n○ start, ● end, :green[■ shared cells]"
+        )
+        backdrop = Backdrop(city.traces, View.of(traces_of(trips)), street_map_switch())
+    with canvas:
+        layers = shared_cells(trips, grid, backdrop.view) + two_routes(trips, backdrop.view)
+        show_map(backdrop.deck(layers), "Both routes")

@@ -3,12 +3,12 @@
 import pandas as pd
 import streamlit as st
 
-from core.files.export import to_csv
 from core.trips.scan import figures
 from core.trips.scan.drivers import Ring, find_rings, rank_drivers
 from core.trips.scan.job import ScanSettings
 from core.trips.scan.probability import FLAGGED
 from core.trips.scan.run import JUDGED, ScanRun
+from pages.widgets.downloads import download_csv
 from pages.widgets.drawing import show_chart
 from pages.widgets.findings import show_findings
 from pages.widgets.jobs import go_to
@@ -56,14 +56,7 @@ def show_scan(run: ScanRun) -> None:
     with st.container(horizontal=True):
         if st.button("Review the cases", type="primary", icon=":material/gavel:"):
             _review(run)
-        st.download_button(
-            "Export CSV",
-            lambda: to_csv(run.listing()),
-            "scan.csv",
-            "text/csv",
-            on_click="ignore",
-            icon=":material/download:",
-        )
+        download_csv("Export CSV", run.listing, "scan")
         if st.button("List similar trips", icon=":material/compare_arrows:"):
             go_to(job=start_pairs(run.dataset).id)
 

@@ -9,7 +9,7 @@ from core.trips.scan.case import OTHER, SUSPECT, Case
 from core.trips.scan.probability import FLAGGED
 from core.trips.scan.report import case_report
 from core.trips.scan.run import ScanRun
-from core.trips.streets import View
+from pages.widgets.downloads import download
 from pages.widgets.drawing import show_chart, show_map, street_map_switch
 from pages.widgets.text import percent, plain
 
@@ -24,21 +24,19 @@ def show_trip_case(run: ScanRun, subject: str) -> None:
         badge = f":{colour}-badge[{facts.kind}, {percent(facts.probability)}]"
         st.subheader(f"Trip {plain(facts.label)} {badge}", anchor=False, width="stretch")
         style_url = street_map_switch()
-        st.download_button(
+        history = services().workspace.verdicts.history
+        download(
             "Export case",
-            lambda: case_report(case, services().workspace.verdicts.history(subject)),
+            lambda: case_report(case, history(subject)),
             f"{subject}.html",
-            "text/html",
-            on_click="ignore",
-            type="tertiary",
-            icon=":material/download:",
+            "tertiary",
         )
     routes, evidence = st.columns(2, gap="medium")
     evidence.markdown(plain(facts.reasons))
     with routes:
         _replay(
             case,
-            Backdrop(run.dataset.traces, View.of_trips(case.traces, [SUSPECT, OTHER]), style_url),
+            Backdrop(run.dataset.traces, case.view, style_url),
         )
     with evidence:
         show_chart(figures.speed_profiles(case), "The trips' speeds, lined up in time", "speeds")

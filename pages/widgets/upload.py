@@ -55,6 +55,11 @@ def upload_trips() -> Dataset | None:
     return dataset
 
 
+def upload_other_trips() -> Dataset | None:
+    upload = st.file_uploader("Pair them only with the trips of another file (optional)")
+    return _load(upload.file_id, [(_read(upload.file_id, upload), Reading())]) if upload else None
+
+
 def _ask(raw: RawTable, key: str) -> Reading:
     guess, headers = guess_columns(raw.table, {}), raw.table.column_names
     roles = {}
@@ -93,6 +98,6 @@ def _read(file_id: str, _upload: UploadedFile) -> RawTable:
     return read_table(_upload.name, _upload.getvalue())
 
 
-@st.cache_resource(max_entries=1, scope="session", show_spinner="Cleaning the trips")
+@st.cache_resource(max_entries=2, scope="session", show_spinner="Cleaning the trips")
 def _load(key: str, _files: list[tuple[RawTable, Reading]]) -> Dataset:
     return load_trips(_files)

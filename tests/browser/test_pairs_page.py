@@ -30,7 +30,7 @@ def test_upload_run_refresh_click_a_pair_and_export(page, url, tmp_path):
     trips = [trip("a", ROAD), trip("b", ROAD), trip(MARKUP, [*ROAD, (2500, 3500)])]
     export.write(pa.Table.from_pylist(trips), tmp_path / "trips.csv")
     page.goto(f"{url}/trips")
-    page.locator("input[type=file]").set_input_files(tmp_path / "trips.csv")
+    page.locator("input[type=file]").first.set_input_files(tmp_path / "trips.csv")
     expect(page.get_by_text("3 usable trips")).to_be_visible()
     page.get_by_text("Or list the trips").click()
     page.get_by_role("button", name="Find similar trips").click()

@@ -3,10 +3,9 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from core import ragged
 from core.engine.parcels import Parcels
 from core.errors import RetraceError
-from core.lsh import blocks, jaccard
+from core.lsh import blocks
 from core.lsh.banding import Banding
 from core.lsh.estimate import expected_pairs, sample_rows
 from core.lsh.join import JoinSettings, join, join_block
@@ -51,15 +50,8 @@ def test_identical_sets_are_one_pair_even_at_threshold_one_and_empty_sets_are_no
 
 def test_a_depot_of_identical_sets_is_sized_first_and_listed_whole():
     sets = sets_of([{1, 2, 3}] * 1500)
-    assert expected_pairs(sample_rows(sets, 100), len(sets), 0.7) == 1500 * 1499 // 2
+    assert expected_pairs(sample_rows(sets, 100), len(sets), JoinSettings()) == 1500 * 1499 // 2
     assert len(join_block(sets, JoinSettings())) == 1500 * 1499 // 2
-
-
-@pytest.mark.parametrize("shared", [10, 50, 90])
-def test_min_hashes_of_consecutive_integers_agree_as_often_as_jaccard_says(shared):
-    sets = sets_of([set(range(100)), set(range(100 - shared, 200 - shared))])
-    first, second = jaccard.min_hashes(ragged.from_arrow(sets["tokens"]), 20_000, seed=1)
-    assert np.mean(first == second) == pytest.approx(shared / (200 - shared), abs=0.015)
 
 
 def test_pairs_right_at_the_threshold_are_found_as_often_as_asked():

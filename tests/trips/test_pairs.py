@@ -38,7 +38,9 @@ def test_nothing_to_compare_is_an_empty_list(engine, workspace):
 def test_too_long_a_list_is_refused_with_its_size(engine, workspace):
     depot = dataset_of([trip(str(number), ROAD) for number in range(100)])
     with pytest.raises(RetraceError, match="4,950 pairs"):
-        find_pairs(depot, PairSettings(max_pairs=1000), engine, workspace, quietly)
+        find_pairs(
+            depot, PairSettings(join=JoinSettings(max_pairs=1000)), engine, workspace, quietly
+        )
 
 
 def test_hashing_finds_nearly_all_real_pairs_and_no_false_one(engine, workspace, real_data):

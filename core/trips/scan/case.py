@@ -14,6 +14,7 @@ from core.trips.scan.reasons import REPLAY
 from core.trips.scan.run import ScanRun
 from core.trips.scan.timeline import flatten
 from core.trips.scan.tracks import SECONDS, Tracks, waypoints
+from core.trips.streets import View
 
 SUSPECT, OTHER, TWIN = range(3)
 MAX_MOMENTS = 200
@@ -37,6 +38,10 @@ class Case:
     @cached_property
     def traces(self) -> Traces:
         return traces_of(self.trips)
+
+    @property
+    def view(self) -> View:
+        return View.of(traces_of(self.trips[:TWIN]))
 
     @cached_property
     def tracks(self) -> Tracks:

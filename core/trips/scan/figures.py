@@ -12,7 +12,7 @@ from core.trips.geometry import unwrapped
 from core.trips.scan.case import OTHER, SUSPECT, TWIN, Case
 from core.trips.scan.drivers import DRIVER, Ring
 from core.trips.scan.probability import FLAGGED
-from core.trips.streets import View, street_picture
+from core.trips.streets import street_picture
 
 # The thinner line is drawn over the thicker, so both show where they coincide.
 LINES = {
@@ -38,7 +38,7 @@ def speed_profiles(case: Case) -> go.Figure:
 def routes(case: Case) -> go.Figure:
     """The map of a case, for a file that must open with no server and no network."""
     offsets, lon, lat, _ = case.traces
-    view = View.of_trips(case.traces, [SUSPECT, OTHER])
+    view = case.view
     east, north = Ragged(offsets, unwrapped(lon, view.lon)), Ragged(offsets, lat)
     lines = [
         go.Scatter(

@@ -1,0 +1,34 @@
+"""What the tuning lab predicts from its sample, beside what the join then does."""
+
+from functools import partial
+
+from benchmarks.common import CITIES, heading, load, row, timed
+from core.lsh.banding import Banding
+from core.lsh.join import JoinSettings, join_block
+from core.trips.pairs import PairSettings
+
+SETTINGS = [(0.7, Banding(26, 5)), (0.7, Banding(8, 6)), (0.8, Banding(4, 8))]
+
+
+def main() -> None:
+    heading("Predicted (measured)", "City", "Setting", "Recall", "Pairs", "Processor seconds")
+    for city in CITIES:
+        dataset, plain = load(city), PairSettings()
+        lab, sets = plain.lab(dataset), plain.sets(dataset.usable)
+        thresholds = {threshold for threshold, _ in SETTINGS}
+        truth = {low: len(join_block(sets, JoinSettings(low, exact=True))) for low in thresholds}
+        for threshold, banding in SETTINGS:
+            settings = JoinSettings.by_hand(threshold, banding)
+            found, seconds = timed(partial(join_block, sets, settings))
+            recall = lab.recall(threshold, banding)
+            row(
+                city,
+                f"{threshold}, {banding}",
+                f"{recall:.3f} ({len(found) / truth[threshold]:.3f})",
+                f"{recall * lab.spectrum.count(threshold):,.0f} ({len(found):,})",
+                f"{lab.seconds(threshold, banding):.2f} ({seconds:.2f})",
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""The trips most like a given one, from an index saved in the workspace."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from core.errors import RetraceError
+from core.lsh.banding import Banding
+from core.lsh.index import Index, Neighbours, Search
+from core.lsh.jaccard import Jaccard
+from core.lsh.join import without_empty
+from core.ragged import to_numpy
+from core.trips.cells import Grid
+from core.trips.dataset import Dataset
+from core.workspace.store import Workspace
+
+BANDING = Banding(tables=24, hashes_per_table=3)
+TYPICAL_SIMILARITY = 0.5
+INDEX_VERSION = 1  # An index is only a cache. Raise this when hashing or cells change.
+
+
+@dataclass(frozen=True)
+class TripIndex:
+    dataset: Dataset
+    grid: Grid
+    workspace: Workspace
+
+    @cached_property
+    def index(self) -> Index:
+        """Built and saved on first use."""
+        shelf, cell = self.workspace.indexes, f"{self.grid.cell_m:.3f}".replace(".", "-")
+        name = f"{self.dataset.save(self.workspace)}-{cell}-{self.grid.directed}-{INDEX_VERSION}"
+        if name in shelf:
+            saved = shelf.get(name)
+            entries = to_numpy(saved.table("entries")["entry"])
+            return Index(Jaccard(), BANDING, TYPICAL_SIMILARITY, saved.table("sets"), entries)
+        if not len(sets := without_empty(self.grid.sets(self.dataset.usable), Jaccard())):
+            raise RetraceError("Every trip stays inside one cell. Use smaller cells (--cell).")
+        index = Index.build(sets, Jaccard(), BANDING, TYPICAL_SIMILARITY)
+        shelf.add({}, {"sets": index.rows, "entries": pa.table({"entry": index.entries})}, name)
+        return index
+
+    @property
+    def example_id(self) -> str:
+        return str(self.dataset.trips["trip_id"][self.index.rows["row"][0].as_py()])
+
+    def find(self, trip_id: str) -> pa.Table:
+        """Every usable trip with this id."""
+        trips = self.dataset.trips.filter(pc.field("trip_id") == trip_id.strip())
+        if not len(trips):
+            raise RetraceError(f"There is no trip {trip_id} in {self.dataset.name}.")
+        if not trips["set_aside"].null_count:
+            raise RetraceError(f"Trip {trip_id} was set aside: {trips['set_aside'][0]}.")
+        return trips.filter(trips["set_aside"].is_null())
+
+    def neighbours(self, trip: pa.Table, search: Search) -> Neighbours:
+        """`trip` is one cleaned trip, from this dataset or from another."""
+        own = np.flatnonzero(self.dataset.trips["key"].to_numpy() == trip["key"][0].as_py())
+        cells = Jaccard().items(self.grid.sets(trip))
+        if not len(cells.values):
+            raise RetraceError(
+                f"Trip {trip['trip_id'][0]} stays inside one cell. Use smaller cells (--cell)."
+            )
+        return self.index.nearest(cells, search, own[0] if len(own) else -1)
+
+    def listing(self, trip: pa.Table, found: Neighbours) -> pa.Table:
+        others = self.dataset.trips.select(["trip_id", "driver_id"]).take(found.rows)
+        return pa.table(
+            {
+                "trip_a": pa.repeat(trip["trip_id"][0], len(others)),
+                "trip_b": others["trip_id"],
+                "similarity": found.measures,
+                "driver_b": others["driver_id"],
+                "row_b": found.rows + 1,
+            }
+        )

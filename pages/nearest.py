@@ -1,0 +1,56 @@
+import time
+
+import streamlit as st
+
+from core.files.tables import read_table
+from core.lsh.index import Search
+from core.services import services
+from core.trips.cells import Grid
+from core.trips.columns import Reading
+from core.trips.dataset import Dataset, load_trips
+from core.trips.nearest import TripIndex
+from pages.widgets.datasets import choose_dataset
+from pages.widgets.downloads import download_csv
+from pages.widgets.pairs import choose_pair, show_pair
+from pages.widgets.text import plain_errors
+
+
+@st.cache_resource(max_entries=2, show_spinner="Indexing the trips")
+def index_of(dataset_id: str, _dataset: Dataset) -> TripIndex:
+    index = TripIndex(_dataset, Grid(), services().workspace)
+    index.index.warm_up()
+    return index
+
+
+dataset = choose_dataset("Nearest trips")
+with plain_errors():
+    index = index_of(dataset.id, dataset)
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    trip_id = st.text_input(
+        "Trip id", placeholder=index.example_id, key="trip", bind="query-params"
+    )
+    top = st.number_input("How many", 1, 1000, Search().top, width=140)
+    with st.popover("Or upload a trip", icon=":material/upload:"):
+        upload = st.file_uploader("CSV or Parquet. Its first usable trip is looked up.")
+
+with plain_errors():
+    if upload:
+        trip = load_trips([(read_table(upload.name, upload.getvalue()), Reading())]).usable[:1]
+    else:
+        trip = index.find(trip_id or index.example_id)[:1]
+    started = time.perf_counter()
+    found = index.neighbours(trip, Search(top))
+st.caption(
+    f"Searched {len(dataset.usable):,} trips in {1000 * (time.perf_counter() - started):.0f} ms."
+)
+if not len(found.rows):
+    st.info("No trip shares a cell with this one.")
+    st.stop()
+
+listing = index.listing(trip, found)
+table, routes = st.columns(2, gap="medium")
+with table:
+    chosen = choose_pair(listing, key=f"near {trip['key'][0]} {dataset.id} {top}")
+    download_csv("Export CSV", lambda: listing, "nearest-trips")
+with routes:
+    show_pair(dataset, [trip, dataset.trips.slice(found.rows[chosen], 1)], index.grid)

@@ -1,0 +1,62 @@
+import streamlit as st
+
+from core.lsh.banding import MAX_HASHES_PER_TABLE
+from core.lsh.jaccard import MIN_THRESHOLD
+from core.lsh.join import JoinSettings
+from core.trips.cells import Grid
+from core.trips.pairs import PairSettings, hash_trips
+from pages.widgets import tuning
+from pages.widgets.compare_runs import compare_runs
+from pages.widgets.datasets import choose_dataset
+from pages.widgets.downloads import download_csv
+from pages.widgets.pairs import SIMILARITY_HELP, lab_of, offer_pairs
+
+CELL_SIZES_M = [25, 50, 100, 150, 200, 300, 500, 1000]
+
+dataset = choose_dataset("Tuning")
+usual, state = PairSettings(), st.session_state
+state.setdefault("tables", usual.join.banding.tables)
+state.setdefault("hashes", usual.join.banding.hashes_per_table)
+
+controls, results = st.columns([1, 3], gap="medium")
+with controls:
+    threshold = st.slider(
+        "Lowest similarity", MIN_THRESHOLD, 1.0, usual.join.threshold, help=SIMILARITY_HELP
+    )
+    tables = st.slider(
+        "Hash tables",
+        1,
+        tuning.MAX_SLIDER_TABLES,
+        key="tables",
+        help="More miss fewer pairs, and cost more.",
+    )
+    hashes = st.slider(
+        "Hashes per table",
+        1,
+        MAX_HASHES_PER_TABLE,
+        key="hashes",
+        help="More turn away more unlike pairs.",
+    )
+    cell_m = st.select_slider("Cell size (m)", CELL_SIZES_M, int(usual.grid.cell_m))
+    grid = Grid(cell_m, st.toggle("Only trips that go the same way", usual.grid.directed))
+    exact = st.toggle("Run the exact join", key="exact")
+    settings = PairSettings(
+        grid, JoinSettings(threshold, exact=exact, tables=tables, hashes_per_table=hashes)
+    )
+    lab = lab_of(dataset, settings)
+    offer_pairs("List the pairs", dataset, settings)
+    download_csv("Export hash values", lambda: hash_trips(dataset, settings), "hashes", "tertiary")
+
+views = {
+    "Curve": lambda: tuning.show_curve(lab, settings.join),
+    "Sweep": lambda: tuning.show_sweep(lab, threshold, f"{dataset.id} {grid}"),
+    "Largest buckets": lambda: tuning.show_buckets(lab, settings.join.banding, dataset),
+    "Compare runs": lambda: compare_runs(dataset),
+    "Vector hashes": lambda: tuning.show_vector_curve(settings.join.banding),
+}
+for tab, show in zip(
+    results.tabs(list(views), key="view", on_change="rerun"), views.values(), strict=True
+):
+    if tab.open:
+        with tab:
+            show()

@@ -1,0 +1,26 @@
+"""Download buttons. The file is made only when one is pressed."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import pyarrow as pa
+import streamlit as st
+
+from core.files.export import to_csv
+
+Look = Literal["secondary", "tertiary"]
+
+
+def download(
+    label: str, make: Callable[[], str | bytes], name: str, look: Look = "secondary"
+) -> None:
+    mime = f"text/{name.rpartition('.')[2]}"
+    st.download_button(
+        label, make, name, mime, name, on_click="ignore", type=look, icon=":material/download:"
+    )
+
+
+def download_csv(
+    label: str, make: Callable[[], pa.Table], name: str, look: Look = "secondary"
+) -> None:
+    download(label, lambda: to_csv(make()), f"{name}.csv", look)

@@ -1,0 +1,51 @@
+import pyarrow as pa
+from playwright.sync_api import expect
+
+from benchmarks.browser import click_row, running_app
+from core.files import export
+from core.trips.demo.fleet import DemoSettings, simulate_fleet
+from tests.browser.test_pairs_page import both_routes_are_drawn
+
+
+def metric(page, label):
+    return page.get_by_test_id("stMetric").filter(has_text=label).get_by_test_id("stMetricValue")
+
+
+def test_tune_compare_and_look_up_from_an_empty_workspace(page, tmp_path):
+    with running_app(tmp_path / "workspace") as (url, _):
+        page.goto(f"{url}/tuning")
+        page.get_by_role("button", name="Or try a simulated city").click()
+        expect(metric(page, "Expected recall")).to_contain_text("99.")
+        page.get_by_role("button", name="List the pairs").click()
+        expect(metric(page, "Similar pairs")).to_be_visible()
+
+        page.get_by_role("link", name="Tuning").click()
+        page.get_by_role("slider", name="Hash tables").press("Home")
+        expect(metric(page, "Expected recall")).not_to_contain_text("99.")
+        page.get_by_role("button", name="List the pairs").click()
+        expect(metric(page, "Similar pairs")).to_be_visible()
+
+        page.get_by_role("link", name="Tuning").click()
+        page.get_by_role("tab", name="Compare runs").click()
+        expect(metric(page, "Pairs lost")).to_contain_text(",")
+        page.get_by_role("slider", name="Hash tables").press("Home")
+        page.get_by_role("tab", name="Sweep").click()
+        page.get_by_role("button", name="Run the sweep").click()
+        page.get_by_role("button", name="Apply it").click()
+        page.get_by_role("tab", name="Curve").click()
+        expect(metric(page, "Expected recall")).to_contain_text("99.")
+        page.get_by_role("tab", name="Largest buckets").click()
+        expect(page.get_by_test_id("stDeckGlJsonChart")).to_be_visible()
+        page.get_by_role("tab", name="Vector hashes").click()
+        expect(page.get_by_text("Cosine distance", exact=True)).to_be_visible()
+
+        page.get_by_role("link", name="Nearest").click()
+        expect(page.get_by_text("━ T000001")).to_be_visible()
+        new = simulate_fleet(DemoSettings())[3:4].set_column(0, "trip_id", pa.array(["new"]))
+        export.write(new, tmp_path / "new.parquet")
+        page.get_by_role("button", name="Or upload a trip").click()
+        page.locator("input[type=file]").set_input_files(tmp_path / "new.parquet")
+        expect(page.get_by_text("━ new")).to_be_visible()
+        page.keyboard.press("Escape")
+        click_row(page, 2)
+        assert both_routes_are_drawn(page)

@@ -1,0 +1,38 @@
+import pytest
+
+from core.lsh.banding import Banding
+from core.lsh.estimate import sample_rows
+from core.lsh.join import JoinSettings, join_block
+from core.lsh.tuning import Lab, cheapest, exact_is_as_fast
+from tests.builders import families_of_sets, sets_of
+
+SETS = sets_of(families_of_sets(7, 3000))
+LAB = Lab(sample_rows(SETS, 1000), len(SETS))
+
+
+@pytest.mark.parametrize("threshold", [0.07, 0.5, 0.57, 1.0])
+def test_the_spectrum_of_all_rows_counts_the_exact_join(threshold):
+    pairs = join_block(SETS, JoinSettings(threshold, exact=True))
+    assert Lab(SETS, len(SETS)).spectrum.count(threshold) == len(pairs)
+
+
+@pytest.mark.parametrize("banding", [Banding(3, 6), Banding(20, 4)])
+def test_a_sample_predicts_the_join(banding):
+    truth = len(join_block(SETS, JoinSettings(0.7, exact=True)))
+    found = len(join_block(SETS, JoinSettings.by_hand(0.7, banding)))
+    assert LAB.spectrum.count(0.7) == pytest.approx(truth, rel=0.15)
+    assert LAB.recall(0.7, banding) == pytest.approx(found / truth, abs=0.03)
+
+
+def test_a_sweep_chooses_the_quickest_setting_that_is_enough():
+    trials = LAB.sweep(0.7, 0.95)
+    best = cheapest(trials, 0.95)
+    assert best.recall >= 0.95 > min(trial.recall for trial in trials)
+    assert all(t.recall < 0.95 for t in trials[1:] if t.projected_s < best.projected_s)
+    assert exact_is_as_fast(trials[:1], 0.95)
+
+
+def test_the_largest_buckets_are_listed_once_each():
+    sets = sets_of([{1, 2}] * 3 + [{7, 8}] * 5 + [{9}, set()])
+    buckets = Lab(sets, len(sets)).largest_buckets(Banding(4, 2))
+    assert [rows.tolist() for rows in buckets] == [[3, 4, 5, 6, 7], [0, 1, 2]]
