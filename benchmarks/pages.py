@@ -12,6 +12,7 @@ from playwright.sync_api import Locator, Page
 from benchmarks.browser import chromium, click_row, running_app
 from benchmarks.common import compile_all, heading, real_trips, row, timed
 
+SECOND_METRIC = "[data-testid=stElementContainer]:nth-child(2) [data-testid=stMetricValue]"
 SETTLE_MS = 1_500
 FIRST_DRAW_MS = 6_000  # With no graphics card, a first map takes seconds to compile its shaders.
 # Times inside the page, from the user's input to the frame after the text has changed.
@@ -67,8 +68,7 @@ def pair_list(page: Page, url: str) -> None:
     start = page.get_by_role("button", name="Find similar trips").click
     until("San Francisco: pair list", start, page.get_by_text("shared cells"))
     step = partial(page.get_by_role("slider").press, "ArrowRight")
-    count = "[data-testid=stLayoutWrapper] [data-testid=stElementContainer]:nth-child(2) [data-testid=stMetricValue]"
-    interact(page, "Threshold slider", count, [step] * 7)
+    interact(page, "Threshold slider", SECOND_METRIC, [step] * 7)
     legend = "[data-testid=stCaptionContainer]:has(strong)"
     interact(page, "Row click", legend, [partial(click_row, page, row) for row in range(1, 8)])
 
@@ -86,6 +86,27 @@ def desk(page: Page, url: str) -> None:
     interact(page, "Verdict to next case", "h3", [partial(page.keyboard.press, "f")] * 9)
 
 
+def lab(page: Page, url: str) -> None:
+    until(
+        "San Francisco: opening Tuning",
+        partial(page.goto, f"{url}/tuning"),
+        page.get_by_text("Estimated from"),
+    )
+    step = partial(page.get_by_role("slider", name="Hash tables").press, "ArrowLeft")
+    interact(page, "Hash table slider", SECOND_METRIC, [step] * 7)
+    page.get_by_role("tab", name="Sweep").click()
+    until(
+        "Sweep",
+        page.get_by_role("button", name="Run the sweep").click,
+        page.get_by_text("Apply it"),
+    )
+    until(
+        "Opening Nearest, which builds its index",
+        partial(page.goto, f"{url}/nearest"),
+        page.get_by_text("shared cells"),
+    )
+
+
 def main() -> None:
     compile_all()
     heading("In the browser", "Interaction", "Seconds")
@@ -96,6 +117,7 @@ def main() -> None:
         with running_app(Path(folder) / "workspace") as (url, _):
             pair_list(page, url)
             desk(page, url)
+            lab(page, url)
 
 
 if __name__ == "__main__":

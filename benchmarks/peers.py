@@ -57,7 +57,7 @@ def _min_hash_join(spark: SparkSession, sets: pa.Table, threshold: float) -> tup
 
 
 def _projection_join(spark: SparkSession, rows: pa.Table, threshold: float) -> tuple[int, float]:
-    vectors = spark.createDataFrame(rows).withColumn("vector", array_to_vector("vector"))
+    vectors = spark.createDataFrame(rows).withColumn("vector", array_to_vector(sql.col("vector")))
     # Spark's directions have length 1, so this is the width at which 3 tables reach about 0.95.
     width = 2.2 * threshold / np.sqrt(len(rows["vector"][0]))
     hasher = BucketedRandomProjectionLSH(

@@ -88,14 +88,12 @@ def main() -> None:
 
     heading("Recall by disguise (and Jaccard alone, at 0.8)", "Disguise", *CITIES)
     for name in BASIC:
-        chosen = {city: scores.disguise == name for city, scores in given.items()}
-        row(
-            name,
-            *(
-                f"{caught(given[c])[chosen[c]].mean():.2f} ({(overlap[c][chosen[c]] >= 0.8).mean():.2f})"
-                for c in CITIES
-            ),
-        )
+        cells = []
+        for city, scores in given.items():
+            chosen = scores.disguise == name
+            by_overlap = (overlap[city][chosen] >= 0.8).mean()
+            cells.append(f"{caught(scores)[chosen].mean():.2f} ({by_overlap:.2f})")
+        row(name, *cells)
     for name in FURTHER:
         row(
             name,

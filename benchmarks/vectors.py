@@ -27,7 +27,7 @@ def clustered(metric: str, count: int) -> np.ndarray:
 
 
 def share_colliding(vectors: np.ndarray, settings: JoinSettings) -> float:
-    """Bucket collisions over all pairs. A pair counts once for each table, so it is an upper bound."""
+    """An upper bound on the share of pairs checked: a pair counts once for each table."""
     items = settings.family.items(as_rows(vectors))
     sizes = np.unique(table_keys(settings.family, items, settings.banding, 0), return_counts=True)[
         1

@@ -33,7 +33,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 def compiled(function: Function) -> Function:
     """Compile on first call. The GIL is released, so a long loop never freezes a page."""
-    options = _OPTIONS | {"_nrt": True, "cache": True, "nogil": True}
+    options: dict[str, Any] = _OPTIONS | {"_nrt": True, "cache": True, "nogil": True}
     return cast(Function, numba.njit(**options)(function))
 
 
@@ -42,7 +42,11 @@ def inner(function: Function) -> Function:
 
     It skips numba's reference counting, which can cost ten times what a small function does.
     """
-    options = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
+    options: dict[str, Any] = _OPTIONS | {
+        "_nrt": False,
+        "no_cpython_wrapper": True,
+        "forceinline": True,
+    }
     return cast(Function, numba.njit(**options)(function))
 
 

@@ -1,4 +1,5 @@
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
@@ -39,7 +40,7 @@ def leave_case() -> None:
 with st.container(horizontal=True, vertical_alignment="center"):
     st.title(titled(run.dataset.name, run.dataset.simulated), anchor=False, width="stretch")
     with st.popover("Filters", icon=":material/filter_list:"):
-        in_url = {"bind": "query-params", "on_change": leave_case}
+        in_url: dict[str, Any] = {"bind": "query-params", "on_change": leave_case}
         lowest = st.slider(
             "Lowest fraud probability", 0.05, 1.0, FLAGGED, 0.05, key="lowest", **in_url
         )

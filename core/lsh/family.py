@@ -47,7 +47,7 @@ class Family(Protocol):
         """Exactly, between `items[left]` and `others[right]`."""
 
     def exhaustive(self, items: Items) -> Callable[[Items, int], np.ndarray]:
-        """A search that gives, for one item and a count, positions that include that many nearest."""
+        """A search that takes an item and a count, and gives positions that include its nearest."""
 
     def every_candidate(
         self, items: Items, threshold: float, part: Part

@@ -15,6 +15,7 @@ from core.lsh.family import Family, table_keys
 from core.lsh.jaccard import Jaccard
 from core.ragged import Ragged
 
+HASHED_ROWS = 8_192
 MAX_PAIRS = 50_000_000
 
 
@@ -95,7 +96,7 @@ def join_block(rows: pa.Table, settings: JoinSettings, task: Task | None = None)
     if settings.exact:
         chunks = family.every_candidate(items, threshold, part)
     else:
-        keys = table_keys(family, items, settings.banding, settings.seed)
+        keys = _keys(rows, settings)
         chunks = candidates(Ragged.of_matrix(keys), family.sketch(items, threshold), part)
     for left, right in chunks:
         measure = family.measure(items, left, items, right)
@@ -110,8 +111,17 @@ def join_block(rows: pa.Table, settings: JoinSettings, task: Task | None = None)
 def hash_table(rows: pa.Table, settings: JoinSettings) -> pa.Table:
     """Each `row` and its bucket in each table. Rows are compared if they agree in any column."""
     rows = without_empty(rows, settings.family)
-    keys = table_keys(settings.family, settings.family.items(rows), settings.banding, settings.seed)
-    return pa.table({"row": rows["row"]} | {f"table_{n}": key for n, key in enumerate(keys.T, 1)})
+    keys = _keys(rows, settings).T
+    return pa.table({"row": rows["row"]} | {f"table_{n}": key for n, key in enumerate(keys, 1)})
+
+
+def _keys(rows: pa.Table, settings: JoinSettings) -> np.ndarray:
+    """A slice at a time, because the hashes take many times the room of the keys."""
+    family, banding = settings.family, settings.banding
+    slices = (rows.slice(first, HASHED_ROWS) for first in range(0, max(1, len(rows)), HASHED_ROWS))
+    return np.vstack(
+        [table_keys(family, family.items(part), banding, settings.seed) for part in slices]
+    )
 
 
 def no_pairs(family: Family) -> pa.Table:
@@ -133,5 +143,6 @@ def _part(rows: pa.Table, task: Task) -> Part:
     sides, apart = np.zeros(len(rows), np.uint8), 0
     for bit, division in enumerate(divisions):
         if division is not None:
-            sides, apart = sides | division.astype(np.uint8) << bit, apart | 1 << bit
+            sides[division] |= 1 << bit
+            apart |= 1 << bit
     return Part(sides, apart, task.share, task.shares)

@@ -62,7 +62,7 @@ def _most_similar(
     for code in codes:
         for at in range(np.uint64(offsets[code]), np.uint64(offsets[code + 1])):
             shared[np.uint32(holders[at])] += 1
-    # One pass keeps whatever reaches a floor, which rises a hundredth at a time as better sets come.
+    # One pass keeps whatever reaches a floor, which rises in hundredths as better sets come.
     kept, above = np.empty(len(sizes), np.int32), np.zeros(101, np.int32)
     found = floor = better = 0
     for row in range(len(sizes)):

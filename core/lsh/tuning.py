@@ -21,7 +21,8 @@ CALIBRATION = [
     (0.7, Banding(40, 5)),
     (0.95, Banding(4, 1)),
     (0.9, Banding(1, 8)),
-    (0.5, Banding(6, 3)),
+    (0.4, Banding(3, 3)),
+    (0.4, Banding(24, 3)),
 ]
 # Past these on the sample, a run would keep a slider waiting, and the formula stands in.
 QUICK_PAIRS, QUICK_COLLISIONS = 200_000, 50_000_000
@@ -110,10 +111,12 @@ class Lab:
         return len(join_block(self.sample, settings)), time.thread_time() - started
 
     def _work(self, threshold: float, banding: Banding) -> np.ndarray:
-        """Rows read, hashes, bucket entries, collisions, and collisions worth an exact check."""
+        """Rows, hashes, bucket entries, collisions, those past the sketch, and exact checks."""
         entries = self.total_rows * banding.tables
         collisions = [self.spectrum.collisions(banding, lowest) for lowest in (0, threshold - 0.05)]
-        return np.array([self.total_rows, entries * banding.hashes_per_table, entries, *collisions])
+        checks = self.spectrum.count(threshold - 0.05) * self.spectrum.recall(threshold, banding)
+        hashes = entries * banding.hashes_per_table
+        return np.array([self.total_rows, hashes, entries, *collisions, checks])
 
     @cached_property
     def _growth(self) -> np.ndarray:
@@ -122,12 +125,14 @@ class Lab:
             self.total_rows / len(self.sample),
             pair_scale(len(self.sample), self.total_rows),
         )
-        return np.array([rows, rows, rows, max(1, pairs), max(1, pairs)])
+        return np.array([rows] * 3 + [max(1, pairs)] * 3)
 
     @cached_property
     def _unit_costs(self) -> np.ndarray:
         join_block(self.sample, JoinSettings(1.0))  # Loading the kernels is not part of it.
         work = np.array([self._work(*setting) for setting in CALIBRATION]) / self._growth
+        if work[:, -1].max() > MAX_SWEPT_PAIRS:  # A depot: time a part of the sample instead.
+            return Lab(self.sample[: len(self.sample) // 4], self.total_rows)._unit_costs
         seconds = [self._run(JoinSettings.by_hand(*setting))[1] for setting in CALIBRATION]
         scale = work.max(axis=0) + 1
         return nnls(work / scale, seconds)[0] / scale
@@ -139,10 +144,9 @@ class Lab:
         )
         # A similar pair meets under most of its rarest tokens.
         meetings = sizes.sum() / len(self.sample) * threshold
-        checked = self.spectrum.count(threshold - 0.05) * meetings / self._growth[-1]
-        pairwise_s = min(
-            sample_s, self._unit_costs[-2:] @ [(sizes * (sizes - 1) / 2).sum(), checked]
-        )
+        checks = self.spectrum.count(threshold - 0.05) / self._growth[-1]
+        work = [(sizes * (sizes - 1) / 2).sum(), checks * meetings, checks]
+        pairwise_s = min(sample_s, self._unit_costs[-3:] @ work)
         return float((sample_s - pairwise_s) * self._growth[0] + pairwise_s * self._growth[-1])
 
 

@@ -95,7 +95,7 @@ def find_nearest(table: VectorTable, metric: str, wanted: list[str], search: Sea
     asked = np.flatnonzero(np.isin(ids, wanted)) if wanted else np.arange(len(ids))
     index = build_index(table.vectors, metric, search.top)
     items = index.family.items(index.rows)
-    found = [index.nearest(items[row : row + 1], search, row) for row in asked]
+    found = [index.nearest(items[row : row + 1], search, row) for row in asked.tolist()]
     rows, distances = (np.concatenate(parts) for parts in zip(*found, strict=True))
     askers = np.repeat(asked, [len(neighbours.rows) for neighbours in found])
     return pa.table(

@@ -73,7 +73,7 @@ def read_vectors(
 def _from_lists(column: pa.ChunkedArray) -> np.ndarray:
     """A list of any other length than the commonest becomes NaN."""
     lists = values.to_number_lists(column)
-    size = max(1, np.bincount(lists.sizes[lists.sizes > 0], minlength=1).argmax())
+    size = max(1, int(np.bincount(lists.sizes[lists.sizes > 0], minlength=1).argmax()))
     vectors = np.full((len(column), size), np.nan)
     vectors[lists.sizes == size] = lists.values[
         np.repeat(lists.sizes == size, lists.sizes)
@@ -89,5 +89,5 @@ def _refuse_a_counter(name: str, numbers: np.ndarray, settled: bool) -> None:
         and (np.diff(numbers) > 0).all()
     ):
         raise RetraceError(
-            f"The column {name} may be an id or a dimension. Name it with --id, or give --id '' for none."
+            f"The column {name} may be an id or a dimension. Give --id, or --id '' for none."
         )

@@ -5,33 +5,35 @@ import streamlit as st
 from core.services import services
 from core.trips.dataset import Dataset
 from core.trips.demo.fleet import DemoSettings, demo_dataset
+from core.workspace.store import Stored
 from pages.widgets.trip_jobs import open_dataset
 
 
 def choose_dataset(title: str) -> Dataset:
-    """The page's title and its dataset. With none stored, the page ends with the ways to get one."""
+    """Draw the page's title. With nothing stored, the page ends with the ways to get a dataset."""
     workspace = services().workspace
-    names = {
-        stored.id: f"{stored.facts['name']} ({stored.facts['trips']:,} trips, {stored.created:%d %b})"
-        for stored in workspace.datasets.newest_first()
-    }
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.title(title, anchor=False, width="stretch")
-        if names:
-            chosen = st.selectbox(
-                "Dataset",
-                names,
-                format_func=names.__getitem__,
-                key="dataset",
-                label_visibility="collapsed",
-                width=420,
-                persist_state="session",
-            )
-            return open_dataset(chosen)
-    st.markdown("This page works on trips that you have scanned or listed before.")
-    st.page_link("pages/trips.py", label="Upload trips", icon=":material/upload:")
-    if st.button("Or try a simulated city", icon=":material/play_arrow:"):
-        with st.spinner("Simulating a city"):
-            demo_dataset(DemoSettings()).save(workspace)
-        st.rerun()
-    st.stop()
+    names = {stored.id: _name(stored) for stored in workspace.datasets.newest_first()}
+    top = st.container(horizontal=True, vertical_alignment="center")
+    top.title(title, anchor=False, width="stretch")
+    if not names:
+        st.markdown("This page works on trips that you have scanned or listed before.")
+        st.page_link("pages/trips.py", label="Upload trips", icon=":material/upload:")
+        if st.button("Or try a simulated city", icon=":material/play_arrow:"):
+            with st.spinner("Simulating a city"):
+                demo_dataset(DemoSettings()).save(workspace)
+            st.rerun()
+        st.stop()
+    chosen = top.selectbox(
+        "Dataset",
+        names,
+        format_func=names.__getitem__,
+        key="dataset",
+        label_visibility="collapsed",
+        width=420,
+        persist_state="session",
+    )
+    return open_dataset(chosen)
+
+
+def _name(stored: Stored) -> str:
+    return f"{stored.facts['name']} ({stored.facts['trips']:,} trips, {stored.created:%d %b})"

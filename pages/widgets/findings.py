@@ -1,6 +1,5 @@
 """What cleaning met, with the rows to download."""
 
-
 import streamlit as st
 
 from core.trips.dataset import Finding

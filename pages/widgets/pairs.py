@@ -23,6 +23,7 @@ from pages.widgets.text import plain
 from pages.widgets.trip_jobs import start_pairs
 
 PAGE_ROWS = 200
+LEGEND = "○ start, ● end, :green[■ shared cells]"
 SIMILARITY_HELP = "Of the map cells that either trip passes, the share that both pass (Jaccard)."
 
 
@@ -141,9 +142,7 @@ def show_pair(city: Dataset, pair: list[pa.Table], grid: Grid) -> None:
     trips, canvas = pa.concat_tables(pair), st.container()
     first, second = map(plain, trips["trip_id"])
     with st.container(horizontal=True, horizontal_alignment="distribute"):
-        st.caption(
-            f":blue[**━ {first}**]  :orange[**━ {second}**]  \n○ start, ● end, :green[■ shared cells]"
-        )
+        st.caption(f":blue[**━ {first}**]  :orange[**━ {second}**]  \n{LEGEND}")
         backdrop = Backdrop(city.traces, View.of(traces_of(trips)), street_map_switch())
     with canvas:
         layers = shared_cells(trips, grid, backdrop.view) + two_routes(trips, backdrop.view)

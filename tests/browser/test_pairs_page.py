@@ -57,3 +57,28 @@ def test_the_app_listens_on_loopback_only(url):
     port = int(url.rpartition(":")[2])
     sockets = [s for child in psutil.Process().children() for s in child.net_connections()]
     assert {s.laddr.ip for s in sockets if s.laddr.port == port} == {"127.0.0.1"}
+
+
+def test_a_street_map_is_fetched_only_once_it_is_switched_on(page, url, tmp_path):
+    style = "http://127.0.0.1:9/style.json"
+    page.route(style, lambda route: route.fulfill(json={"version": 8, "sources": {}, "layers": []}))
+    export.write(pa.Table.from_pylist([trip("a", ROAD)]), tmp_path / "trips.csv")
+    page.goto(f"{url}/trips")
+    page.locator("input[type=file]").set_input_files(tmp_path / "trips.csv")
+    page.get_by_role("button", name="Map").click()
+    page.get_by_label("Style URL").fill(style)
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("This contacts 127.0.0.1")).to_be_visible()
+    with page.expect_request(style):
+        page.get_by_text("Add a street map").click()
+
+
+def test_a_bad_file_gets_a_message_and_a_job_can_be_cancelled(page, url, tmp_path):
+    (tmp_path / "bad.csv").write_text("a,b\nc,d\n")
+    page.goto(f"{url}/trips")
+    page.locator("input[type=file]").set_input_files(tmp_path / "bad.csv")
+    expect(page.get_by_text("No GPS positions were found")).to_be_visible()
+    page.reload()
+    page.get_by_role("button", name="Or try a simulated city").click()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_text("Cancelled. Nothing was stored.")).to_be_visible()

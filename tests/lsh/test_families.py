@@ -102,7 +102,7 @@ def test_probing_finds_neighbours_that_the_first_buckets_miss(name):
     else:
         family, rows = family_for(name, 32, THRESHOLDS[name]), as_rows(clustered(name))
     index = Index.build(
-        rows, family, Banding(2, 4 if name == "jaccard" else 10), THRESHOLDS.get(name, 0.5)
+        rows, family, Banding(1, 4 if name == "jaccard" else 10), THRESHOLDS.get(name, 0.5)
     )
     queries = [family.items(rows.slice(row, 1)) for row in range(100)]
     plain, probed = (

@@ -74,7 +74,7 @@ class Case:
         return np.unique(seconds[:: len(seconds) // MAX_MOMENTS + 1])
 
     def clock(self, trip: int, own_s: np.ndarray) -> np.ndarray:
-        """Another trip's seconds at these of the suspect: lined up for a replay, else by the clock."""
+        """A trip's seconds at these of the suspect: lined up for a replay, else by the clock."""
         if match := self.matches.get(trip):
             return match.on_edited_clock(own_s) if trip == OTHER else match.on_steady_clock(own_s)
         start_s = self.trips["start"].cast(pa.int64()).fill_null(0).to_numpy() / 1000
@@ -88,7 +88,7 @@ class Case:
         return float(np.interp(then, seconds, lon)), float(np.interp(then, seconds, lat))
 
     def speeds_km_h(self, trip: int) -> np.ndarray:
-        """Over each of the suspect's steps, so on its clock. NaN where this trip was not running."""
+        """Over each of the suspect's steps. NaN where this trip was not running."""
         track, seconds = self.tracks.track(trip), self.clock(trip, self.moments_s)
         running = abs(seconds - seconds.clip(track[0, SECONDS], track[-1, SECONDS])) < 3
         places = np.where(running, places_at(track, seconds), np.nan)

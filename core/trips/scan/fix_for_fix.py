@@ -21,7 +21,7 @@ from core.trips.scan.tracks import SECONDS, WAYPOINT_SPACING_M, X, Y, apart_m
 
 REACH_M = 250.0
 SKIP = math.log(0.3)  # The forger left a fix out.
-# The offset may be none, fixed or wandering. For each: the doubt about it at the start, the variance
+# The offset may be none, fixed or wandering. For each: the doubt at the start, the variance
 # that it gains at each fix as a share of the noise's, and the price of supposing so.
 OFFSETS = ((0.0, 0.0, 0.0), (math.inf, 0.0, -2.0), (math.inf, 1.0, -3.0))
 FILTER_PRICE = -7.0  # Three more numbers are fitted.
@@ -91,7 +91,7 @@ def _pair_fixes(
 def _describe_steps(
     source: np.ndarray, points: np.ndarray, east_m: float, north_m: float, pairs: np.ndarray
 ) -> None:
-    """Each waypoint's heading, how far off an honest car would be, and the price of skipped fixes."""
+    """Each waypoint's heading, an honest car's likely misfit, and the price of skipped fixes."""
     forwards = 0
     for point in range(1, len(points)):
         forwards += int(pairs[point, PARTNER] > pairs[point - 1, PARTNER])
@@ -229,7 +229,7 @@ def _sideways_scatter(pairs: np.ndarray) -> float:
 def _evidence(
     pairs: np.ndarray, noise_m2: float, doubt_m2: float, wander: float, seen_m2: float
 ) -> float:
-    """Forecast each offset from the earlier ones, by a Kalman filter, and weigh how close it comes."""
+    """Forecast each offset from the earlier ones, by a Kalman filter, and weigh the miss."""
     east = north = running = 0.0
     best, lost = -math.inf, 0
     for point in range(len(pairs)):

@@ -18,7 +18,7 @@ from core.trips.scan.tracks import SECONDS
 
 WORTH_A_LOOK = 0.05
 NEARLY_AS_GOOD = 0.8
-SAME_MOMENT_S = 45.0
+SAME_MOMENT_S, SAME_STOP_S = 45.0, 90.0
 # A car that follows another shares its timing honestly, which is worth this much for each fix.
 CONVOY_EVIDENCE = 1.0
 # Clashes are facts rather than estimates; these say how often such a fact is an export's fault.
@@ -68,11 +68,7 @@ def _copies(timeline: Timeline, matches: pd.DataFrame) -> Iterator[tuple[int, Su
         matches[name].to_numpy() for name in ("suspect", "source", "strength")
     )
     shifts = (matches.east_m + 1j * matches.north_m).to_numpy()
-    for group in (
-        np.split(np.arange(len(matches)), np.flatnonzero(np.diff(suspects)) + 1)
-        if len(matches)
-        else []
-    ):
+    for group in matches.groupby("suspect").indices.values():
         # Replays of one trip also match each other. The earliest of them all is the original.
         contenders = group[strengths[group] >= NEARLY_AS_GOOD * strengths[group[0]]]
         chosen = min(contenders, key=lambda at: sources[at], default=group[0])
@@ -113,11 +109,12 @@ def _copy(
     earlier_s = timeline.start_s[suspect] - timeline.start_s[source]
     lag_s = np.median(abs(earlier_s + match.own_s - match.source_s))
     same_row = all(mine[name] == theirs[name] for name in ("trip_id", "driver_id", "start"))
+    same_row &= mine["start"] is not None
     if not (lag_s <= SAME_MOMENT_S or same_row):
         chance, assumed = float(probability(strong)), mine["clock"] != RECORDED
         text = reasons.replay(match, theirs["trip_id"], earlier_s, assumed, chance >= FLAGGED)
         return Suspicion(reasons.REPLAY, chance, text, source, shift, twin)
-    two_cars = mine["driver_id"] is None or mine["driver_id"] != theirs["driver_id"]
+    two_cars = not same_row and (not mine["driver_id"] or mine["driver_id"] != theirs["driver_id"])
     chance = float(probability(strong - two_cars * CONVOY_EVIDENCE * match.waypoints))
     if two_cars and chance < FLAGGED:
         text = f"{reasons.CONVOY}: another car drove this way with it, on trip {theirs['trip_id']}."
@@ -128,44 +125,33 @@ def _copy(
 def _clash(timeline: Timeline, clash: Clash) -> Suspicion:
     if clash.together:
         return _one_ride(timeline, clash.earlier, clash.later, CLASH_PROBABILITY)
-    text = (
-        f"{reasons.TWO_PLACES}: for {reasons.duration(clash.overlap_s)} this driver was also on trip "
-        f"{_facts(timeline, clash.earlier)['trip_id']}, {reasons.distance(clash.distance_m)} away."
-    )
+    other = _facts(timeline, clash.earlier)["trip_id"]
+    text = reasons.two_places(other, clash.overlap_s, clash.distance_m)
     return Suspicion(reasons.TWO_PLACES, CLASH_PROBABILITY, text, clash.earlier)
 
 
 def _one_ride(timeline: Timeline, earlier: int, later: int, chance: float) -> Suspicion:
     """Two trips in the same place at the same time."""
     mine, theirs = _facts(timeline, later), _facts(timeline, earlier)
-    other, one_driver = theirs["trip_id"], mine["driver_id"] == theirs["driver_id"]
-    riders = {mine["rider_id"], theirs["rider_id"]}
-    ends_s = [
-        timeline.start_s[rank] + timeline.tracks.track(rank)[[0, -1], SECONDS]
-        for rank in (later, earlier)
-    ]
-    same_stops = abs(ends_s[0] - ends_s[1]).max() <= 2 * SAME_MOMENT_S
-    if one_driver and len(riders - {None}) == 2:
-        kind, chance, text = (
-            reasons.POOLED,
-            LOWEST,
-            f"another rider shared the car, on trip {other}",
-        )
-    elif one_driver and mine["trip_id"] == other:
-        kind, chance, text = (
-            reasons.EXPORTED_TWICE,
-            LOWEST,
-            "another row has this id, driver and ride",
-        )
-    elif one_driver and None in riders and not same_stops:
-        kind, chance = reasons.BILLED_TWICE, min(chance, MAYBE_POOLED_PROBABILITY)
-        text = f"or pooled. Trip {other} shares part of this ride, and the riders are not known"
-    else:
-        kind, text = reasons.BILLED_TWICE, f"trip {other} is the same ride at the same time"
-        text += "" if one_driver else f", under driver {theirs['driver_id']}"
-    return Suspicion(
-        kind, chance, f"{kind}{', ' if text.startswith('or') else ': '}{text}.", earlier
-    )
+    other, riders = theirs["trip_id"], {mine["rider_id"], theirs["rider_id"]}
+    kind, text = reasons.BILLED_TWICE, f"trip {other} is the same ride at the same time"
+    if mine["driver_id"] != theirs["driver_id"]:
+        text += f", under driver {theirs['driver_id']}"
+    elif len(riders - {None}) == 2:
+        kind, chance, text = reasons.POOLED, LOWEST, f"another rider shared it, on trip {other}"
+    elif mine["trip_id"] == other:
+        kind, chance, text = reasons.EXPORTED_TWICE, LOWEST, "another row has this id and this ride"
+    elif (
+        None in riders
+        and abs(_ends_s(timeline, later) - _ends_s(timeline, earlier)).max() > SAME_STOP_S
+    ):
+        chance = min(chance, MAYBE_POOLED_PROBABILITY)
+        text = f"trip {other} shares part of this ride. With no riders given, it may be pooled"
+    return Suspicion(kind, chance, f"{kind}: {text}.", earlier)
+
+
+def _ends_s(timeline: Timeline, rank: int) -> np.ndarray:
+    return timeline.start_s[rank] + timeline.tracks.track(rank)[[0, -1], SECONDS]
 
 
 def _facts(timeline: Timeline, rank: int) -> dict[str, Any]:

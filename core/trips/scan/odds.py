@@ -72,5 +72,5 @@ def could_be(noise_m: float, seen_m2: float) -> bool:
 
 @inner
 def add_up(running: float, best: float, evidence: float) -> tuple[float, float]:
-    """One more fix: the evidence of the best stretch that ends here, and of any that was cut off."""
+    """One more fix: the evidence of the best stretch that ends here, and of the best cut off."""
     return max(running, CUT, best + CUT) + evidence, max(best, running + CUT)

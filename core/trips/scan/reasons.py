@@ -40,6 +40,11 @@ def replay(
     return " ".join(sentences)
 
 
+def two_places(other_id: str, overlap_s: float, apart_m: float) -> str:
+    where = f"on trip {other_id}, {distance(apart_m)} away"
+    return f"{TWO_PLACES}: for {duration(overlap_s)} this driver was also {where}."
+
+
 def duration(seconds: float) -> str:
     for unit, size in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
         if seconds >= 2 * size:

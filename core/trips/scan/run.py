@@ -85,12 +85,11 @@ class ScanRun:
 
     def coverage(self) -> str:
         facts = self.stored.facts
-        text = f"Judged {self.share_judged:.1%} of the trips{_days(facts['period'])}, against each other"
+        judged = f"Judged {self.share_judged:.1%} of the trips{_days(facts['period'])}"
         if not facts["earlier_trips"]:
-            return f"{text}. There were no earlier trips to check against."
-        return (
-            f"{text} and {facts['earlier_trips']:,} earlier trips{_days(facts['earlier_period'])}."
-        )
+            return f"{judged}, against each other. There were no earlier trips to check against."
+        earlier = f"{facts['earlier_trips']:,} earlier trips{_days(facts['earlier_period'])}"
+        return f"{judged}, against each other and {earlier}."
 
 
 def _days(period: list[str]) -> str:

@@ -18,7 +18,7 @@ from core.trips.scan.tracks import MAX_WAYPOINTS, Tracks, X, Y, waypoints
 # The costliest search is kept for traces that have left the roads, and for long ones.
 OFF_ROAD = -0.5
 LONG_WAYPOINTS = 20
-# A shortlisted source is weighed if its rough score, with twice the off-road evidence, reaches this.
+# A source is weighed if its rough score, with twice the off-road evidence, reaches this.
 WORTH_WEIGHING = 1.0
 WORTH_REPORTING = 3.0
 MATCHES = pa.schema(
@@ -81,7 +81,8 @@ def _match(tracks: Tracks, rank: np.ndarray, suspects: np.ndarray, sources: np.n
     reported = (evidence.max(axis=1) > WORTH_REPORTING)[:, None] & (listed >= 0)
     weigh_where(reported & ~promising)
     suspect, place = at = np.nonzero(reported)
-    rivals = sum(best.rivals for best in shortlists)[suspect] * (np.diff(suspect, prepend=-1) > 0)
+    rivals = np.sum([best.rivals[suspect] for best in shortlists], axis=0)
+    rivals *= np.diff(suspect, prepend=-1) > 0
     columns = [rank[suspect], rank[listed[at]], evidence[at], *shifts[suspect, place].T, rivals]
     return pa.table(columns, schema=MATCHES)
 

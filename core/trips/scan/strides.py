@@ -47,7 +47,7 @@ def search_strides(
 
 
 @inner
-def _slot(pattern: np.ndarray, column: int, row: int, misfit_m: float, slots: int) -> int:
+def _slot(pattern: np.ndarray, column: int, row: int, misfit_m: float, slots: int) -> np.int64:
     key = column * 8191 + row
     for number in range(4):
         key = key * 1021 + math.floor(pattern[number] / (GRID_PER_MISFIT * misfit_m) + 0.5)

@@ -71,7 +71,7 @@ def apart_m(fixes: np.ndarray, one: int, other: int) -> float:
 def project(
     x: float, y: float, east: float, north: float, inverse_m2: float
 ) -> tuple[float, float]:
-    """How far along a step from the origin (0 to 1) it is nearest to x, y, and the squared distance."""
+    """Where on a step from the origin (0 to 1) x, y is nearest, and the squared distance."""
     along = min(1.0, max(0.0, (x * east + y * north) * inverse_m2))
     return along, (x - along * east) ** 2 + (y - along * north) ** 2
 
