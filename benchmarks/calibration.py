@@ -35,7 +35,7 @@ def main() -> None:
         city = RawTable.of("simulated", simulate_fleet(settings))
         honest, count = load_trips([(city, Reading())]), settings.trips // 40
         planted = [
-            plant(honest, list(names), count, range(8, 1000), 1_000, seed)
+            plant(honest, names, count, range(8, 1000), 1_000, seed)
             for seed, names in enumerate((BASIC, FURTHER))
         ]
         scores = scan_with(engine, city, planted).assign(fraud=lambda rows: rows.batch.notna())

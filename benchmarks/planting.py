@@ -1,7 +1,7 @@
 """Plants disguised replays among real or simulated trips, and scores a scan against the truth."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from core.files.tables import RawTable
 from core.trips.clean import lengths_m
 from core.trips.columns import Reading
 from core.trips.dataset import Dataset, load_trips
-from core.trips.demo.disguises import Trace, disguise
+from core.trips.demo.disguises import Disguise, Trace, disguise
 from core.trips.geometry import DEGREE_M, traces_of
 from core.trips.scan.job import ScanSettings, scan_trips
 from core.workspace.store import Workspace
@@ -22,7 +22,12 @@ FIVE_DAYS_S = 5 * 86_400
 
 
 def plant(
-    honest: Dataset, names: Sequence[str], count: int, fixes: range, shortest_m: float, seed: int
+    honest: Dataset,
+    disguises: Mapping[str, list[Disguise]],
+    count: int,
+    fixes: range,
+    shortest_m: float,
+    seed: int,
 ) -> pa.Table:
     """Replays of `count` different trips, the disguises in turn, each under a driver of its own."""
     rng, trips = np.random.default_rng(seed), honest.usable
@@ -33,8 +38,8 @@ def plant(
     for number, source in enumerate(sources):
         east_m = DEGREE_M * np.cos(np.radians(source["lat"][0]))
         places = np.array(source["lon"]) * east_m + 1j * np.array(source["lat"]) * DEGREE_M
-        name = names[number % len(names)]
-        trace = disguise(Trace(places, np.array(source["t"])), name, rng)
+        name = list(disguises)[number % len(disguises)]
+        trace = disguise(Trace(places, np.array(source["t"])), disguises[name], rng)
         replays.append(
             {
                 "trip_id": f"planted-{seed}-{number}",

@@ -58,7 +58,7 @@ def main() -> None:
         batches = [
             plant(
                 honest,
-                list(FURTHER),
+                FURTHER,
                 len(FURTHER) * (20 if city == "porto" else 60),
                 LONG,
                 2_000,
@@ -67,7 +67,7 @@ def main() -> None:
         ]
         if city == "san_francisco":
             batches += [
-                plant(honest, list(BASIC), 1_600, *lengths, SEED + number)
+                plant(honest, BASIC, 1_600, *lengths, SEED + number)
                 for number, lengths in enumerate(LENGTHS.values(), 1)
             ]
         alone[city] = scan_with(engine, raw, [])

@@ -3,6 +3,7 @@
 import atexit
 import os
 import shutil
+import socket
 import sys
 import tempfile
 import threading
@@ -11,6 +12,7 @@ import zipfile
 from concurrent.futures import Future
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -20,6 +22,8 @@ from core.errors import RetraceError
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+USUAL_PORTS = {"sc": 15002, "spark": 7077}
+CONNECT_TIMEOUT_S = 10
 PACKAGE = Path(__file__).parent.parent
 
 SESSION_SETTINGS = {
@@ -102,10 +106,12 @@ class Engine:
         try:
             session.set_result(_open_session(self.url))
         except Exception as error:
-            cause = str(error).strip().partition("\n")[0]
+            cause = str(error).strip().partition("\n")[0].rstrip(".")
             where = self.url.partition(";")[0]  # What follows may hold a token.
             advice = f"Check the address; Spark's own log is {log_file()}."
-            session.set_exception(RetraceError(f"Spark did not start at {where}: {cause} {advice}"))
+            session.set_exception(
+                RetraceError(f"Spark did not start at {where}: {cause}. {advice}")
+            )
 
 
 def _open_session(url: str) -> "SparkSession":
@@ -113,6 +119,7 @@ def _open_session(url: str) -> "SparkSession":
 
     # Only Arrow crosses into Spark, so its doubts about pandas 3 do not apply.
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+    _check_reachable(url)
     builder = SparkSession.Builder().config(map=dict(SESSION_SETTINGS))
     if url.startswith("sc://"):
         return _with_code(builder.remote(url).create())
@@ -125,6 +132,14 @@ def _open_session(url: str) -> "SparkSession":
     os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
     builder = builder.config("spark.executorEnv.PYTHONPATH", str(PACKAGE.parent))
     return builder.config(map=dict(EMBEDDED_SETTINGS)).getOrCreate()
+
+
+def _check_reachable(url: str) -> None:
+    """Spark's own clients try again for minutes."""
+    address = urlsplit(url)
+    if address.scheme in USUAL_PORTS and "," not in address.netloc:
+        port = address.port or USUAL_PORTS[address.scheme]
+        socket.create_connection((address.hostname, port), CONNECT_TIMEOUT_S).close()
 
 
 def _with_code(spark: "SparkSession") -> "SparkSession":

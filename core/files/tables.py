@@ -18,6 +18,7 @@ from core.errors import RetraceError
 
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 SEPARATORS = "\t;|,"
+TOTALS = {"total", "totals", "grand total", "合计", "总计"}
 MAX_FILE_MB = 2000
 BLOCK_BYTES = 32 * 2**20
 HEAD_ROWS = 40
@@ -72,15 +73,17 @@ def _read_parquet(name: str, content: bytes, _encoding: str | None) -> RawTable:
 
 def _read_csv(name: str, content: bytes, encoding: str | None) -> RawTable:
     if encoding is None:
-        match = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=1).best()
+        matches = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=1)
+        # Bytes are not valid UTF-8 by chance, however odd the text looks.
+        match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
         if match is None or "\0" in str(match)[:4096]:
             raise RetraceError(f"{name} is neither CSV text nor Parquet. Save it as one of those.")
         encoding = match.encoding
     separator, names, skipped = _layout(name, content, encoding)
-    malformed: list[int] = []
+    malformed: dict[int, str] = {}
 
     def note(row: pyarrow.csv.InvalidRow) -> str:
-        malformed.append(row.number)
+        malformed[row.number] = row.text
         return "skip"
 
     table = pyarrow.csv.read_csv(
@@ -97,12 +100,22 @@ def _read_csv(name: str, content: bytes, encoding: str | None) -> RawTable:
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
-    lines = np.delete(np.arange(1, len(table) + len(malformed) + 1), np.array(malformed, int) - 1)
+    lines = np.delete(
+        np.arange(1, len(table) + len(malformed) + 1), np.fromiter(malformed, int) - 1
+    )
     filled = sum(pc.binary_length(column).to_numpy() for column in table.columns) > 0
     kept = filled & (lines > skipped)
-    bad = [line for line in malformed if line > skipped]
+    bad = [line for line, text in malformed.items() if line > skipped and text.strip()]
     rejected = rejections(name, bad, "Rows with too many or too few cells")
+    if kept.any() and _is_total(table.slice(last := np.flatnonzero(kept)[-1], 1)):
+        kept[last] = False
+        rejected = pa.concat_tables([rejected, rejections(name, [lines[last]], "A row of totals")])
     return RawTable(name, table.filter(kept), lines[kept], rejected, encoding)
+
+
+def _is_total(row: pa.Table) -> bool:
+    cells = (column[0].as_py().strip(" :").casefold() for column in row.columns)
+    return next(filter(None, cells), "") in TOTALS
 
 
 def _layout(name: str, content: bytes, encoding: str) -> tuple[str, list[str], int]:

@@ -66,10 +66,10 @@ def to_numbers(column: Column, decimal: str | None = None) -> np.ndarray:
     try:
         return ragged.to_numpy(column.cast(pa.float64(), safe=False))
     except pa.ArrowInvalid:
-        text = pc.replace_substring(to_text(column), "\N{MINUS SIGN}", "-")
-    text = pc.replace_substring_regex(
-        text, r"[\s\x{a0}\x{202f}'\x{2019}°元\p{Sc}]|\b[A-Z]{3}\b", ""
-    )
+        text = pc.utf8_normalize(to_text(column), "NFKC")  # Full-width digits, odd spaces.
+    text = pc.replace_substring_regex(text, r"[\x{2212}\p{Pd}]", "-")
+    text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
+    text = pc.replace_substring_regex(text, r"[\s'\x{2019}°元\p{Sc}]|\b[A-Z]{3}\b", "")
     if (decimal or _decimal_mark(text)) == ",":
         text = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
     text = pc.replace_substring(text, ",", "")
@@ -98,7 +98,9 @@ def to_seconds(column: Column, spelling: Spelling) -> np.ndarray:
         return to_numbers(column.cast(pa.duration("us"), safe=False).cast(pa.int64())) / 1e6
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         return _epoch_seconds(pd.DatetimeIndex(column.to_pandas()), spelling)
-    if is_text(column):
+    if is_text(column) or (
+        pa.types.is_integer(column.type) and 19e12 < (pc.max(column).as_py() or 0) < 21e12
+    ):
         column = to_text(column)
         is_date = pc.match_substring_regex(
             column, r"\d[-/年]\d|\d\.\d+\.\d|\d:\d|\pL{3}|^(19|20)\d{12}$"
@@ -107,9 +109,18 @@ def to_seconds(column: Column, spelling: Spelling) -> np.ndarray:
             codes, spellings = pd.factorize(column.to_pandas())
             return np.append(_parse_dates(spellings, spelling), np.nan)[codes]
     numbers = to_numbers(column, spelling.decimal)
+    if _are_spreadsheet_days(numbers[np.isfinite(numbers)]):
+        days = pd.to_datetime(numbers, unit="D", origin="1899-12-30")
+        return _epoch_seconds(days.round("100ms"), spelling)
     for _unit in ("milliseconds", "microseconds", "nanoseconds"):
         numbers = np.where(numbers > EARLIEST_EPOCH_S * 1000, numbers / 1000, numbers)
     return numbers
+
+
+def _are_spreadsheet_days(numbers: np.ndarray) -> bool:
+    """Days since 1900, from 1982 to 2064. A count of seconds would stop at milliseconds."""
+    in_range = len(numbers) and numbers.min() > 30_000 and numbers.max() < 60_000
+    return bool(in_range and (abs(numbers - numbers.round(3)) > 1e-7).any())
 
 
 def _parse_dates(text: pd.Index, spelling: Spelling) -> np.ndarray:

@@ -19,7 +19,9 @@ def s_curve(family: Family, banding: Banding, largest: float, x_title: str) -> g
         line={"color": ORANGE, "width": 3},
         hovertemplate="%{y:.1f}% at %{x:.2f}<extra></extra>",
     )
-    return chart([line], x_title, "Chance (%)", 340).update_yaxes(range=[0, 102])
+    return chart([line], x_title, "Chance (%)", 340).update_yaxes(
+        range=[0, 102], tickmode="linear", dtick=20
+    )
 
 
 def over_spectrum(curve: go.Figure, spectrum: Spectrum, threshold: float) -> go.Figure:

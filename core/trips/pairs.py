@@ -134,8 +134,20 @@ def find_pairs(
         "compared": int(has_cells.sum()),
         "seconds": time.monotonic() - started,
     }
-    tables = {"pairs": pairs, "within_a_cell": sets.select(["row"]).filter(~has_cells)}
+    tables = {
+        "pairs": _longest_twins_first(pairs, sets),
+        "within_a_cell": sets.select(["row"]).filter(~has_cells),
+    }
     return PairRun(workspace.runs.add(facts, tables), dataset)
+
+
+def _longest_twins_first(pairs: pa.Table, sets: pa.Table) -> pa.Table:
+    """Otherwise a list would open on trips that share both of their two cells."""
+    twins = pairs.filter(pc.field("similarity") == 1)
+    sizes = pc.list_value_length(sets["tokens"]).take(np.searchsorted(sets["row"], twins["a"]))
+    return pa.concat_tables(
+        [twins.take(np.argsort(-sizes.to_numpy(), kind="stable")), pairs[len(twins) :]]
+    )
 
 
 def hash_trips(dataset: Dataset, settings: PairSettings) -> pa.Table:

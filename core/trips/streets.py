@@ -13,7 +13,7 @@ from core.trips.geometry import DEGREE_M, Traces, degrees_east, unwrapped
 
 PICTURE_PX = 1024
 # A longer step between two fixes cuts corners, so only its ends are sure to be on a street.
-MAX_LINE_M = 140.0
+MAX_LINE_M, MAX_LINE_S = 140.0, 30.0
 MAX_FIXES = 2_000_000
 SHADES = 8
 INK = (128, 136, 148)
@@ -79,7 +79,7 @@ def _count_visits(
     traces: Traces, west: float, south: float, east: float, north: float
 ) -> np.ndarray:
     visits = np.zeros((PICTURE_PX, PICTURE_PX), np.uint8)
-    offsets, lon, lat, _ = traces
+    offsets, lon, lat, seconds = traces
     longest_px = MAX_LINE_M / DEGREE_M / (north - south) * PICTURE_PX
     # Web Mercator stretches towards the pole; over a city, a parabola follows it closely.
     stretch = math.tan(math.radians((south + north) / 2)) * math.radians(north - south) / 2
@@ -93,7 +93,8 @@ def _count_visits(
                 last_x = math.inf
                 continue
             step_px = max(abs(x - last_x), abs(y - last_y))
-            dots = int(step_px) + 1 if step_px < longest_px else 1
+            joined = step_px < longest_px and not seconds[fix] - seconds[fix - 1] > MAX_LINE_S
+            dots = int(step_px) + 1 if joined else 1
             for dot in range(dots):
                 row = int(y + (last_y - y) * dot / dots if dot else y)
                 column = int(x + (last_x - x) * dot / dots if dot else x)

@@ -106,7 +106,10 @@ def _toolbar(cases: pd.DataFrame, queue: pd.DataFrame, subject: str | None) -> N
                 disabled=not subject,
             )
         st.text_input(
-            "Note", key="note", placeholder="Note, then Enter", label_visibility="collapsed"
+            "Note",
+            key="note",
+            placeholder="Note for the verdict (optional)",
+            label_visibility="collapsed",
         )
         st.button("Skip", on_click=advance, shortcut="N", disabled=not subject)
         st.button("Undo", on_click=_undo, shortcut="Z", disabled=not st.session_state.get("undo"))

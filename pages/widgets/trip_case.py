@@ -6,6 +6,7 @@ from core.services import services
 from core.trips.maps import Backdrop, two_cars, two_routes
 from core.trips.scan import figures
 from core.trips.scan.case import OTHER, SUSPECT, Case
+from core.trips.scan.history import driver_history
 from core.trips.scan.probability import FLAGGED
 from core.trips.scan.report import case_report
 from core.trips.scan.run import ScanRun
@@ -66,13 +67,12 @@ def _replay(case: Case, backdrop: Backdrop) -> None:
 
 
 def _driver(case: Case) -> None:
-    history = case.driver_history()
-    if len(history):
-        flagged = (history.probability >= FLAGGED).sum()
-        label = (
-            f"Driver {plain(case.facts.driver_id)}: {flagged:,} of {len(history):,} trips flagged"
-        )
+    if len(theirs := case.driver_probabilities()):
+        flagged = f"{(theirs >= FLAGGED).sum():,} of {len(theirs):,} trips flagged in this scan"
+        label = f"Driver {plain(case.facts.driver_id)}: {flagged}"
         panel = st.expander(label, key="driver_history", on_change="rerun")
         if panel.open:
+            history = driver_history(services().workspace, case.run.stored, case.facts.driver_id)
             with panel:
                 show_chart(figures.driver_history(history), "The driver's trips", "history")
+                st.caption("With the fleet's earlier scans.")

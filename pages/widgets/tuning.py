@@ -92,7 +92,9 @@ def show_buckets(lab: Lab, banding: Banding, dataset: Dataset) -> None:
         pd.DataFrame({"Trips": sizes, "Pairs to check": sizes * (sizes - 1) // 2}),
         height=HEIGHT_PX,
         hide_index=True,
-        column_config={"Pairs to check": st.column_config.NumberColumn(format="localized")},
+        column_config=dict.fromkeys(
+            ["Trips", "Pairs to check"], st.column_config.NumberColumn(format="localized")
+        ),
         key=f"buckets {len(buckets)}",
         on_select="rerun",
         selection_mode="single-row-required",

@@ -2,9 +2,12 @@ import time
 
 import psutil
 import pyarrow as pa
+import pytest
 
+from benchmarks.browser import free_port
 from core.engine.jobs import Jobs, wait_for_spark
 from core.engine.parcels import Parcels
+from core.engine.session import Engine
 from core.errors import RetraceError
 
 TABLE = pa.table({"number": [1, 2, 3]})
@@ -37,6 +40,12 @@ def test_a_failed_job_keeps_its_message(engine):
     job = Jobs(engine).start("Fail", work)
     job.wait()
     assert (job.state, job.message) == ("failed", "No trips.")
+
+
+def test_an_unreachable_server_is_reported_without_its_token():
+    with pytest.raises(RetraceError, match="did not start") as failure:
+        Engine(f"sc://127.0.0.1:{free_port()}/;token=secret").warm_up().result(15)
+    assert "secret" not in str(failure.value)
 
 
 def test_embedded_spark_listens_on_loopback_only(engine):

@@ -6,6 +6,7 @@ import pytest
 
 from core.errors import RetraceError
 from core.files import export
+from core.files.tables import read_table
 from core.files.values import to_numbers
 
 
@@ -13,8 +14,8 @@ from core.files.values import to_numbers
     "written",
     [
         ["1234.5", "-2"],
-        ["$1,234.50", "-2"],
-        ["1.234,50 €", "-2"],
+        ["$1,234.50", "($2)"],
+        ["1.234,50 €", "2-"],
         ["EUR 1 234,5", "\N{MINUS SIGN}2"],
     ],
 )
@@ -22,6 +23,11 @@ def test_numbers_are_read_as_people_write_them(written):
     np.testing.assert_equal(
         to_numbers(pa.array([*written, "n/a", ""])), [1234.5, -2, np.nan, np.nan]
     )
+
+
+def test_valid_utf_8_is_never_read_as_anything_else():
+    text = "id,a\nx1,\N{MINUS SIGN}1.5\nJosé,\N{MINUS SIGN}7.25\n"
+    assert read_table("short.csv", text.encode()).table["id"].to_pylist() == ["x1", "José"]
 
 
 def test_a_comma_that_could_be_either_is_not_guessed():

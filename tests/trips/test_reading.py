@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -37,6 +38,13 @@ def test_fixes_are_gathered_into_trips_and_ids_stay_text():
         FIXES.encode("utf-16"),
         FIXES.encode("cp1252"),
         FIXES.replace("\n", "\r"),
+        FIXES + "  \nTotal,,,456.2,90.2\n",
+        FIXES.replace("114.01", "\uff11\uff11\uff14.01"),
+        re.sub(
+            r"2023-11-14 22:(..):(..)",
+            lambda t: f"{45244 + (79200 + 60 * int(t[1]) + int(t[2])) / 86400:.8f}",
+            FIXES,
+        ),
         FIXES.replace("\n", "\r\n\r\n"),
         FIXES.replace(",", "\t"),
         FIXES.replace(",", ", "),

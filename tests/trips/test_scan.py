@@ -15,6 +15,7 @@ from core.trips.demo.fleet import DemoSettings, simulate_fleet
 from core.trips.geometry import DEGREE_M
 from core.trips.scan.case import OTHER, SUSPECT, Case
 from core.trips.scan.drivers import find_rings, rank_drivers
+from core.trips.scan.history import driver_history
 from core.trips.scan.job import ScanSettings, scan_trips
 from core.trips.scan.report import case_report
 from core.workspace.store import Workspace
@@ -64,7 +65,7 @@ def reasons(run):
 @pytest.mark.parametrize("fix_every_s", [15, 60])
 def test_every_disguise_is_seen_through_and_honest_trips_are_left_alone(engine, fix_every_s):
     city = simulate_fleet(DemoSettings(3000, 12, fix_every_s, replay_share=0))
-    replays = plant(dataset_of(city), list(DISGUISES), 8 * len(DISGUISES), range(14, 999), 2000, 0)
+    replays = plant(dataset_of(city), DISGUISES, 8 * len(DISGUISES), range(14, 999), 2000, 0)
     scores = scan_with(engine, RawTable.of("city", city), [replays])
     planted = scores.batch.notna()
     assert caught(scores)[planted].mean() > 0.95
@@ -185,7 +186,7 @@ def test_a_recorded_route_with_no_times_is_judged_and_a_planned_one_is_not(scan,
 
 
 def test_day_by_day_finds_what_one_scan_finds_and_a_second_scan_changes_nothing(
-    engine, scan, tmp_path
+    engine, scan, workspace, tmp_path
 ):
     week = simulate_fleet(DemoSettings(1500, seed=13, replay_share=0.02))
     day = pc.day(week["start_time"]).to_numpy()
@@ -200,6 +201,16 @@ def test_day_by_day_finds_what_one_scan_finds_and_a_second_scan_changes_nothing(
     assert len(daily) >= 28
     assert "earlier trips of 2 Mar 2026 to 7 Mar 2026" in last.coverage()
     assert scan(last.dataset).listing() == last.listing()
+    theirs = week.filter(pc.field("driver_id") == "D001")
+    assert len(driver_history(workspace, last.stored, "D001")) == len(theirs)
+
+
+def test_another_export_of_a_scanned_replay_is_still_a_replay(scan, rides):
+    replay = again(
+        rides[0], "copy", lat=list(np.random.default_rng(0).normal(rides[0]["lat"], 4e-5))
+    )
+    expected = flagged(scan([rides[0], replay]))
+    assert flagged(scan([replay | {"lat": list(np.round(replay["lat"], 5))}])) == expected != {}
 
 
 def test_history_is_one_fleets_recent_trips_and_any_named_file(scan, rides):

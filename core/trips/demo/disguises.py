@@ -191,9 +191,9 @@ FURTHER: dict[str, list[Disguise]] = {
 DISGUISES = BASIC | FURTHER
 
 
-def disguise(trace: Trace, name: str, rng: Generator) -> Trace:
+def disguise(trace: Trace, edits: list[Disguise], rng: Generator) -> Trace:
     """The edited trace as a phone would report it: in whole seconds, from zero."""
-    for edit in DISGUISES[name]:
+    for edit in edits:
         trace = edit(trace, rng)
     seconds, firsts = np.unique(np.round(trace.seconds - trace.seconds[0]), return_index=True)
     return Trace(trace.places[firsts], seconds)

@@ -60,7 +60,9 @@ def simulate_fleet(settings: DemoSettings) -> pa.Table:
     sources = _choose_sources(driver, places, round(count * settings.replay_share), rng)
     disguises = {row: str(rng.choice(list(DISGUISES))) for row in sources}
     replays = {
-        row: disguise(Trace(places.row(source), seconds.row(source)), disguises[row], rng)
+        row: disguise(
+            Trace(places.row(source), seconds.row(source)), DISGUISES[disguises[row]], rng
+        )
         for row, source in sources.items()
     }
     places = _replace_rows(places, {row: trace.places for row, trace in replays.items()})

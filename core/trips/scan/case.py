@@ -119,9 +119,7 @@ class Case:
         mine = places_at(self.tracks.track(SUSPECT), match.own_s)
         return float(np.mean(abs(mine - match.shift - theirs)))
 
-    def driver_history(self) -> pd.DataFrame:
-        """The driver's trips in this upload."""
-        trips, driver = self.run.dataset.trips, self.trips["driver_id"][SUSPECT]
-        theirs = pc.equal(trips["driver_id"], driver).fill_null(False).to_numpy()
-        history = trips.select(["trip_id", "start"]).filter(theirs).to_pandas()
-        return history.assign(probability=self.run.probabilities[theirs])
+    def driver_probabilities(self) -> np.ndarray:
+        """Of the driver's trips in this upload."""
+        theirs = pc.equal(self.run.dataset.trips["driver_id"], self.trips["driver_id"][SUSPECT])
+        return self.run.probabilities[theirs.fill_null(False).to_numpy()]
