@@ -1,5 +1,10 @@
 import ast
+import shlex
+import subprocess
+import sys
 from pathlib import Path
+
+from core.cli.parser import build_parser
 
 ROOT = Path(__file__).parent.parent
 LAYERS = {"cli": 3, "launcher": 3, "__main__": 3, "trips": 2, "vectors": 2, "services": 2, "lsh": 1}
@@ -20,3 +25,24 @@ def test_imports_point_one_way():
             assert package not in ("pages", "benchmarks", "tests"), path
             assert package != "streamlit" or part == "launcher", path
             assert package != "core" or LAYERS.get(inside[0], 0) <= LAYERS.get(part, 0), path
+
+
+def test_help_loads_no_heavy_library():
+    script = "import sys, core.cli; core.cli.build_parser(); print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert not {"numpy", "pyarrow", "pyspark", "streamlit"} & set(loaded.stdout.split())
+
+
+def test_the_manuals_commands_parse():
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    commands = [
+        line
+        for page in pages
+        for line in page.read_text().splitlines()
+        if line.startswith("retrace ")
+    ]
+    assert len(commands) > 5
+    for command in commands:
+        assert build_parser().parse_args(shlex.split(command, comments=True)[1:]).command

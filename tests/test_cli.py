@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import urllib.request
 import zipfile
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pyarrow.csv
 import pyspark
 import pytest
 
-from benchmarks.browser import free_port, serving
+from benchmarks.browser import free_port, running_app, serving
 from core.engine.java import java_environment
 from core.trips.demo.fleet import DemoSettings, demo_dataset
 from core.trips.pairs import PairSettings, find_pairs
@@ -84,6 +85,10 @@ def test_the_wheel_does_the_job_on_a_machine_with_no_java(folder, expected, tmp_
     assert {"core/web/app.py", "core/web/pages/trips.py", "core/web/data/logo.svg"} <= set(names)
     install = ["install", "--no-deps", "--no-index", "--target", tmp_path / "site", wheel]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    with running_app(
+        tmp_path / "workspace", {"PYTHONPATH": str(tmp_path / "site"), "PYTHONSAFEPATH": "1"}
+    ) as (url, _):
+        assert urllib.request.urlopen(url).status == 200
     (tmp_path / "bin").mkdir()
     for tool in ("bash", "sh", "env", "dirname", "uname", "ps", "grep", "rm"):
         (tmp_path / "bin" / tool).symlink_to(shutil.which(tool))

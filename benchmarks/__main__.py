@@ -1,0 +1,9 @@
+"""Runs every benchmark, or those named, each in a process of its own."""
+
+import subprocess
+import sys
+
+ALL = ["pairs", "scan", "unseen", "history", "calibration", "nearest", "tuning", "vectors", "pages"]
+
+for name in sys.argv[1:] or ALL:
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
