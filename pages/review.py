@@ -5,7 +5,6 @@ import streamlit as st
 
 from core.services import services
 from core.trips.scan.probability import FLAGGED
-from core.trips.scan.run import SUBJECT_PREFIX
 from core.workspace.desk import subjects_of, with_verdicts
 from core.workspace.verdicts import VERDICTS
 from pages.widgets.desk import record, review, reviewer_name, show_precision
@@ -56,7 +55,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     results = st.popover("Precision", key="precision", on_change="rerun", icon=":material/target:")
     if results.open:
         with results:
-            show_precision(cases, SUBJECT_PREFIX)
+            show_precision(cases, run.subject_prefix)
     reviewer_name()
 
 if ring and len(undecided := queue[queue.verdict.isna()]):

@@ -44,7 +44,7 @@ if not (dataset := upload_trips()):
     offer_demo("Or try a simulated city")
     st.stop()
 
-with st.container(horizontal=True, vertical_alignment="bottom"):
+with st.bottom, st.container(horizontal=True, vertical_alignment="bottom"):
     scan = st.button("Scan for fraud", type="primary", icon=":material/search:")
     scan_settings = ask_scan_settings()
 if scan:

@@ -80,6 +80,11 @@ def test_vector_commands(run, capsys):
     )
 
 
+def test_vectors_as_pandas_saves_them(run, tmp_path):
+    (tmp_path / "frame.csv").write_text(",id,0,1,2\n0,a,1,5,5\n1,b,1,5,7\n")
+    assert as_dict(run("vectors nearest frame.csv --metric euclidean --of a")) == {("a", "b"): 2}
+
+
 @pytest.mark.parametrize(
     ("command", "cause"),
     [

@@ -130,7 +130,7 @@ def _layout(name: str, content: bytes, encoding: str) -> tuple[str, list[str], i
         widths = Counter(len(row) for row in rows if len(row) > 1).most_common(1)
         return widths[0] if widths else (1, 0)
 
-    heads = {separator: head(separator) for separator in reversed(SEPARATORS)}
+    heads = {separator: head(separator) for separator in SEPARATORS}
     separator = max(SEPARATORS, key=lambda candidate: commonest_width(heads[candidate])[1])
     rows = heads[separator]
     width, _ = commonest_width(rows)
@@ -139,7 +139,11 @@ def _layout(name: str, content: bytes, encoding: str) -> tuple[str, list[str], i
         raise RetraceError(f"{name} is empty.")
     first = next(index for index, cells in enumerate(filled) if 2 * cells > max(filled))
     cells = [cell.strip() for cell in rows[first]]
-    if sum(cell.lstrip("-[")[:1].isdigit() for cell in cells) * 2 >= width:
+    numbers = [cell for cell in cells if cell.lstrip("-[")[:1].isdigit()]
+    numbered = len(numbers) > 2 and any(
+        numbers == [str(n + base) for n in range(len(numbers))] for base in (0, 1)
+    )
+    if 2 * len(numbers) >= width and not numbered:  # Data, then, and not a header.
         return separator, _distinct([""] * width), first
     return separator, _distinct(cells), first + 1
 

@@ -84,15 +84,13 @@ def join_block(rows: pa.Table, settings: JoinSettings, task: Task | None = None)
     found = [no_pairs(family)]
     if not len(rows := without_empty(rows, family)):
         return found[0]
-    # Checking a pair is bound by memory, so put the rows that will be compared side by side.
+    # Checking a pair is bound by memory, so put the rows that will be compared side by side:
+    # in the order of two short keys.
     loose = Banding(2, -(-settings.banding.hashes_per_table // 5))
     order = table_keys(family, family.items(rows), loose, settings.seed)
     rows = rows.take(np.lexsort([rows["row"].to_numpy(), order.view(np.uint64).ravel()]))
-    items, numbers, part = (
-        family.items(rows),
-        rows["row"].to_numpy(),
-        _part(rows, task or Task((0, 0))),
-    )
+    items, numbers = family.items(rows), rows["row"].to_numpy()
+    part = _part(rows, task or Task((0, 0)))
     if settings.exact:
         chunks = family.every_candidate(items, threshold, part)
     else:
@@ -125,9 +123,8 @@ def _keys(rows: pa.Table, settings: JoinSettings) -> np.ndarray:
 
 
 def no_pairs(family: Family) -> pa.Table:
-    return pa.schema(
-        {"a": pa.int64(), "b": pa.int64(), family.measure_name: pa.float64()}
-    ).empty_table()
+    columns = {"a": pa.int64(), "b": pa.int64(), family.measure_name: pa.float64()}
+    return pa.schema(columns).empty_table()
 
 
 def without_empty(rows: pa.Table, family: Family) -> pa.Table:

@@ -43,7 +43,11 @@ def guess_columns(table: pa.Table, chosen: Mapping[str, str]) -> dict[str, str]:
     if "time" in roles and "fix-times" not in roles and values.holds_lists(table[roles["time"]]):
         roles["fix-times"] = roles.pop("time")
     if "fix-times" in roles and not values.holds_lists(table[roles["fix-times"]]):
-        roles["time"] = roles.pop("fix-times")
+        # One number a row: a fix's time, or its seconds since the start.
+        if "time" not in roles:
+            roles["time"] = roles.pop("fix-times")
+        elif "lon" not in roles or values.holds_lists(table[roles["lon"]]):
+            del roles["fix-times"]
     return roles
 
 

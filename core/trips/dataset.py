@@ -64,16 +64,12 @@ class Dataset:
         for column, what in REPAIRS.items():
             rows = trips.select([*WHERE, column]).filter(pc.field(column) > 0)
             found.append(Finding(what, "Dropped", pc.sum(rows[column]).as_py() or 0, rows))
-        original = trips["set_aside"].fill_null("").to_pandas() != SET_ASIDE["copy"]
-        shared = trips["trip_id"].to_pandas()[original].duplicated(keep=False)
+        original = pc.not_equal(trips["set_aside"].fill_null(""), SET_ASIDE["copy"]).to_numpy()
+        shared_id = trips["trip_id"].to_pandas().where(original).duplicated(keep=False).to_numpy()
         undated = trips["start"].is_null().to_numpy()
         for what, action, chosen in [
             ("Trips with fixes out of order", "Sorted", trips["reordered"].to_numpy()),
-            (
-                "Different trips with the same id",
-                "Kept apart",
-                shared.reindex(original.index, fill_value=False).to_numpy(),
-            ),
+            ("Different trips with the same id", "Kept apart", shared_id & original),
             ("Trips with no readable start time", "Kept", undated & ~undated.all()),
         ]:
             rows = trips.select(WHERE).filter(chosen)
@@ -87,14 +83,10 @@ class Dataset:
         for name in ("rider_id", "file", "set_aside"):
             keys = hash_text(self.trips[name], keys)
         digest = hashlib.sha256(
-            f"{self.name} {self.simulated} {self.rejected.to_pydict()}".encode()
+            repr((self.name, self.simulated, self.rejected.to_pydict())).encode()
         )
-        for numbers in (
-            keys,
-            self.traces.seconds,
-            to_numpy(self.trips["fare"]),
-            to_numpy(self.trips["line"]),
-        ):
+        fares, lines = (to_numpy(self.trips[name]) for name in ("fare", "line"))
+        for numbers in (keys, self.traces.seconds, fares, lines):
             digest.update(np.nan_to_num(numbers, nan=-1).tobytes())
         return digest.hexdigest()[:16]
 
@@ -131,8 +123,18 @@ def prepare(raw: RawTable, reading: Reading) -> tuple[pa.Table, pa.Table]:
         trips, rejected = normalise(raw, reading)
     except (RetraceError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise RetraceError(f"{raw.name}: {error}") from error
-    trips = clean(trips.append_column("key", pa.array(trip_keys(trips))))
+    trips = clean(_identified(trips))
     return assume_clocks(trips, reading.fix_every_s), rejected
+
+
+def _identified(trips: pa.Table) -> pa.Table:
+    """A trip with no id is named by its line, which enters its key only if it has no start."""
+    lines, others = trips["line"].cast(pa.string()), trips.drop_columns("trip_id")
+    keyed_by = pc.coalesce(trips["trip_id"], pc.if_else(trips["start"].is_null(), lines, None))
+    keys = pa.array(trip_keys(others.append_column("trip_id", keyed_by)))
+    return others.append_column("trip_id", pc.coalesce(trips["trip_id"], lines)).append_column(
+        "key", keys
+    )
 
 
 def load_trips(files: Sequence[tuple[RawTable, Reading]]) -> Dataset:

@@ -29,14 +29,24 @@ def normalise(raw: RawTable, reading: Reading) -> tuple[pa.Table, pa.Table]:
     time = _times(cells, "time", len(raw.table), reading.spelling)
     rejected = raw.rejected
     if is_row_per_fix(raw.table, roles):
-        rows, traces, orphans = _group_fixes(cells, time, reading.spelling)
+        rows, fixes, orphans = _group_fixes(cells, time)
+        lon, lat = (
+            values.to_numbers(cells[role], reading.spelling.decimal) for role in ("lon", "lat")
+        )
+        clock = (
+            _times(cells, "fix-times", len(time), reading.spelling)
+            if "fix-times" in cells
+            else time
+        )
+        traces = Traces(fixes.offsets, *(column[fixes.values] for column in (lon, lat, clock)))
+        start = _extreme(np.fmin, fixes.offsets, time[fixes.values])
         orphaned = rejections(raw.name, raw.lines[orphans], "Fixes with no trip id")
         rejected = pa.concat_tables([rejected, orphaned])
         unreadable = np.zeros(len(rows), bool)
     else:
-        rows = np.arange(len(raw.table))
+        rows, start = np.arange(len(raw.table)), time
         traces, unreadable = _read_traces(cells, reading)
-    traces, start = _start_clocks(traces, time[rows])
+    traces, start = _start_clocks(traces, start)
     end = _times(cells, "end-time", len(raw.table), reading.spelling)[rows]
     _check_coordinates(traces)
 
@@ -45,17 +55,16 @@ def normalise(raw: RawTable, reading: Reading) -> tuple[pa.Table, pa.Table]:
             values.to_text(cells[role].take(rows)) if role in cells else pa.nulls(len(rows), "str")
         )
 
-    lines = pa.array(raw.lines[rows])
     fare = cells["fare"].take(rows) if "fare" in cells else pa.nulls(len(rows))
     trips = {
-        "trip_id": pc.coalesce(text("id"), lines.cast(pa.string())),
+        "trip_id": text("id"),
         "driver_id": text("driver"),
         "rider_id": text("rider"),
         "fare": pa.array(values.to_numbers(fare, reading.spelling.decimal), from_pandas=True),
         "start": _timestamps(start),
         "duration_s": pa.array(end - start, from_pandas=True),
         "file": pa.repeat(raw.name, len(rows)),
-        "line": lines,
+        "line": raw.lines[rows],
         "unreadable": unreadable,
     }
     return pa.table(trips | traces.columns()), rejected
@@ -75,9 +84,9 @@ def _times(
 
 
 def _group_fixes(
-    cells: Mapping[str, pa.ChunkedArray], time: np.ndarray, spelling: Spelling
-) -> tuple[np.ndarray, Traces, np.ndarray]:
-    """Each trip's first row, its fixes in the file's order, and the rows with no trip id."""
+    cells: Mapping[str, pa.ChunkedArray], time: np.ndarray
+) -> tuple[np.ndarray, Ragged, np.ndarray]:
+    """Each trip's first row, all its rows in order, and the rows with no trip id."""
     group = np.zeros(len(time), np.int64)
     for role in {"id", "driver", "rider"} & set(cells):
         codes = values.to_text(cells[role]).combine_chunks().dictionary_encode().indices
@@ -93,9 +102,7 @@ def _group_fixes(
     first_rows = np.minimum.reduceat(by_time, np.flatnonzero(begins)) if len(trip) else by_time
     order = np.sort(first_rows[trip] << 32 | by_time) & 0xFFFFFFFF
     sizes = np.bincount(trip)[np.argsort(first_rows)]
-    lon, lat = (values.to_numbers(cells[role], spelling.decimal) for role in ("lon", "lat"))
-    traces = Traces(ragged.offsets_of(sizes), lon[order], lat[order], time[order])
-    return np.sort(first_rows), traces, orphans
+    return np.sort(first_rows), Ragged(ragged.offsets_of(sizes), order), orphans
 
 
 def _read_traces(
@@ -104,11 +111,8 @@ def _read_traces(
     """Also says which rows were unreadable. Those are left with no fixes."""
     if "route" in cells:
         lon, lat, unreadable = _split_points(cells["route"])
-        if (
-            _is_lat_first(lon.values, lat.values)
-            if reading.lat_first is None
-            else reading.lat_first
-        ):
+        lat_first = reading.lat_first
+        if lat_first or (lat_first is None and _is_lat_first(lon.values, lat.values)):
             lon, lat = lat, lon
     else:
         lon, lat = values.to_number_lists(cells["lon"]), values.to_number_lists(cells["lat"])
@@ -158,24 +162,30 @@ def _is_lat_first(first: np.ndarray, second: np.ndarray) -> bool:
 
 def _check_coordinates(traces: Traces) -> None:
     if np.count_nonzero(abs(traces.lat) > 90) * 2 > len(traces.lat):
-        swapped = _is_lat_first(traces.lon, traces.lat)
-        raise RetraceError(
-            f"Latitudes such as {traces.lat[abs(traces.lat) > 90][0]:g} lie beyond the poles. "
-            + (
-                "Longitude and latitude seem to be swapped (--lon, --lat, --order)." * swapped
-                or "Positions must be in degrees."
-            )
-        )
+        advice = "Positions must be in degrees."
+        if _is_lat_first(traces.lon, traces.lat):
+            advice = "Longitude and latitude seem to be swapped (--lon, --lat, --order)."
+        example = traces.lat[abs(traces.lat) > 90][0]
+        raise RetraceError(f"Latitudes such as {example:g} lie beyond the poles. {advice}")
 
 
 def _start_clocks(traces: Traces, start: np.ndarray) -> tuple[Traces, np.ndarray]:
     """Where fixes carry dates, the earliest is the start and the others count from it."""
-    sizes = np.diff(traces.offsets)
-    earliest = np.full(len(sizes), np.nan)
-    earliest[sizes > 0] = np.fmin.reduceat(traces.seconds, traces.offsets[:-1][sizes > 0])
+    earliest, latest = (
+        _extreme(edge, traces.offsets, traces.seconds) for edge in (np.fmin, np.fmax)
+    )
     dated = earliest > EARLIEST_EPOCH_S
-    seconds = traces.seconds - np.repeat(np.where(dated, earliest, 0), sizes)
+    # A time that never moves on is the trip's start or its date, and no clock.
+    zero = np.where(earliest == latest, np.nan, np.where(dated, earliest, 0))
+    seconds = traces.seconds - np.repeat(zero, np.diff(traces.offsets))
     return traces._replace(seconds=seconds.round(3)), np.where(dated, earliest, start)
+
+
+def _extreme(edge: np.ufunc, offsets: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    filled = np.diff(offsets) > 0
+    extremes = np.full(len(filled), np.nan)
+    extremes[filled] = edge.reduceat(seconds, offsets[:-1][filled])
+    return extremes
 
 
 def _timestamps(seconds: np.ndarray) -> pa.Array:

@@ -23,7 +23,7 @@ ROLES = {
     "route": Role("Route", "polyline route trace path trajectory coordinates geometry 轨迹"),
     "lon": Role("Longitude", "lon lng long longitude lons lngs longitudes gpslon 经度 x"),
     "lat": Role("Latitude", "lat latitude lats latitudes gpslat 纬度 y"),
-    "fix-times": Role("List of fix times", "t times timestamps seconds offsets coordtimes"),
+    "fix-times": Role("Fix times", "t times timestamps seconds offsets coordtimes"),
     "time": Role(
         "Start or fix time",
         "timestamp time datetime gpstime fixtime recordedat trackedat ts epoch 时间 定位时间 "

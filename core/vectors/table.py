@@ -32,6 +32,8 @@ def read_vectors(
         "id"
     )
     others = [name for name in headers if name != id_name]
+    if id_name and others[:1] == ["column 1"]:  # With no header, it only numbers the rows.
+        others = others[1:]
     lists = [name for name in chosen or others if values.holds_lists(raw.table[name])]
     if len(lists) > 1:
         raise RetraceError(f"{listing(lists)} all hold lists. Choose the vector (--column).")

@@ -26,7 +26,7 @@ def follow_job() -> None:
     elif job and job.state == "failed":
         st.error(plain(job.message), icon=":material/error:")
     elif job:
-        st.info("Cancelled. Nothing was stored.", icon=":material/cancel:")
+        st.info("Cancelled. No run was stored.", icon=":material/cancel:")
     elif "job" in st.query_params:
         st.info("The app has restarted since that job. If it finished, it is under stored runs.")
     for other in jobs.running():

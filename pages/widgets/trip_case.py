@@ -48,7 +48,7 @@ def show_trip_case(run: ScanRun, subject: str) -> None:
             alt="The trips compared",
         )
         if len(case.matches) == 1:
-            st.caption("No honest trip in the data took this route.")
+            st.caption("The search found no earlier honest trip on this route.")
         _driver(case)
 
 

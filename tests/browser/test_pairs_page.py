@@ -81,4 +81,4 @@ def test_a_bad_file_gets_a_message_and_a_job_can_be_cancelled(page, url, tmp_pat
     page.reload()
     page.get_by_role("button", name="Or try a simulated city").click()
     page.get_by_role("button", name="Cancel").click()
-    expect(page.get_by_text("Cancelled. Nothing was stored.")).to_be_visible()
+    expect(page.get_by_text("Cancelled. No run was stored.")).to_be_visible()

@@ -1,6 +1,9 @@
 import pyarrow.csv
 from playwright.sync_api import expect
 
+from benchmarks.browser import click_row
+from core.files import export
+from core.trips.demo.fleet import DemoSettings, simulate_fleet
 from tests.browser.test_pairs_page import both_routes_are_drawn
 
 
@@ -13,6 +16,17 @@ def sign_in(page, name):
 
 def heading(page):
     return page.get_by_role("heading", name="Trip T")
+
+
+def test_an_upload_is_scanned_and_a_ticked_trip_opens_on_the_desk(page, url, tmp_path):
+    export.write(simulate_fleet(DemoSettings(500, seed=3)), tmp_path / "week.parquet")
+    page.goto(f"{url}/trips")
+    page.locator("input[type=file]").set_input_files(tmp_path / "week.parquet")
+    page.get_by_role("button", name="Scan for fraud").click()
+    page.get_by_text("most probable. Tick one").wait_for(timeout=180_000)
+    second = page.get_by_test_id("glide-cell-1-1").text_content()
+    click_row(page, 1)
+    expect(heading(page)).to_contain_text(second)
 
 
 def test_two_reviewers_work_through_the_demo(page, url, browser):

@@ -114,6 +114,25 @@ def test_the_user_settles_what_is_unclear():
     assert start[0].as_py().isoformat() == "2013-06-02T14:13:20+00:00"
 
 
+def test_fixes_may_carry_the_trips_start_and_their_own_seconds():
+    text = f"id,start_time,t,lon,lat\na,{NOON},30,10.001,50\na,{NOON},0,10,50"
+    (read,) = dataset_from(text).trips.to_pylist()
+    assert (read["start"].timestamp(), read["t"], read["lon"]) == (NOON, [0, 30], [10, 10.001])
+
+
+def test_one_date_on_every_fix_is_a_start_and_no_clock():
+    (read,) = dataset_from(
+        "id,date,lon,lat\na,2023-11-14,10,50\na,2023-11-14,10.1,50"
+    ).trips.to_pylist()
+    assert (read["start"].day, read["clock"]) == (14, "none")
+
+
+def test_with_no_ids_equal_rows_are_one_trip_only_if_they_have_a_start():
+    route = '"[[10,50],[10.1,50]]"'
+    assert len(dataset_from(f"time,route\n{NOON},{route}\n{NOON},{route}").usable) == 1
+    assert dataset_from(f"route\n{route}\n{route}").usable["trip_id"].to_pylist() == ["2", "3"]
+
+
 def test_bad_rows_are_counted_with_their_line_and_the_rest_is_used():
     dataset = dataset_from(FIXES + "a,b\n\n,Li,2023-11-14 22:14:00,114.1,22.6\n")
     assert dataset.rejected["line"].to_pylist() == [6, 8]

@@ -34,7 +34,8 @@ def earlier_trips(
     trips = pa.concat_tables(found)
     if not len(trips):
         return trips
-    repeats = pd.Series(np.append(_identities(dataset.trips), _identities(trips))).duplicated()
+    both = pa.concat_tables([dataset.trips, trips])
+    repeats = pd.Series(_identities(both)).duplicated() | both["key"].to_pandas().duplicated()
     return trips.filter(~repeats.to_numpy()[len(dataset.trips) :])
 
 

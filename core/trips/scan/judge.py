@@ -1,7 +1,7 @@
 """Turns matches and clashes into at most one suspicion for each trip."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ NEARLY_AS_GOOD = 0.8
 SAME_MOMENT_S, SAME_STOP_S = 45.0, 90.0
 # A car that follows another shares its timing honestly, which is worth this much for each fix.
 CONVOY_EVIDENCE = 1.0
-# Clashes are facts rather than estimates; these say how often such a fact is an export's fault.
+# A clash is a fact rather than an estimate. The doubt left is that the export may be at fault.
 CLASH_PROBABILITY, MAYBE_POOLED_PROBABILITY = 0.9, 0.3
 
 
@@ -56,35 +56,30 @@ def judge(timeline: Timeline, matches: pd.DataFrame, clashes: list[Clash]) -> di
         # A replay's times are invented, so the honest trip that it overlaps is not accused.
         if replays.isdisjoint((clash.earlier, clash.later)):
             case, before = _clash(timeline, clash), found.get(clash.later)
-            if not before or before.other == case.other or before.probability < case.probability:
+            if not before or before.probability < case.probability or _explains(case, before):
                 found[clash.later] = case
     return found
+
+
+def _explains(clash: Suspicion, copy: Suspicion) -> bool:
+    """The clock is a surer guide to what the same two trips are than a doubtful match."""
+    return clash.other == copy.other and clash.kind != copy.kind
 
 
 def _copies(timeline: Timeline, matches: pd.DataFrame) -> Iterator[tuple[int, Suspicion]]:
     best = matches.groupby("suspect").strength.transform("max")
     matches = matches[probability(best.to_numpy()) >= WORTH_A_LOOK]
-    suspects, sources, strengths = (
-        matches[name].to_numpy() for name in ("suspect", "source", "strength")
-    )
+    sources, strengths = matches.source.to_numpy(), matches.strength.to_numpy()
     shifts = (matches.east_m + 1j * matches.north_m).to_numpy()
-    for group in matches.groupby("suspect").indices.values():
+    for suspect, group in matches.groupby("suspect").indices.items():
         # Replays of one trip also match each other. The earliest of them all is the original.
         contenders = group[strengths[group] >= NEARLY_AS_GOOD * strengths[group[0]]]
         chosen = min(contenders, key=lambda at: sources[at], default=group[0])
         honest = group[(probability(strengths[group]) < WORTH_A_LOOK) & (shifts[group] == 0)]
-        suspect = int(suspects[chosen])
-        twin = _closest_route(timeline, suspect, sources[honest])
-        case = _copy(
-            timeline,
-            suspect,
-            int(sources[chosen]),
-            complex(shifts[chosen]),
-            strengths[group[0]],
-            twin,
-        )
-        if case:
-            yield suspect, case
+        source, shift = int(sources[chosen]), complex(shifts[chosen])
+        if case := _copy(timeline, suspect, source, shift, strengths[group[0]]):
+            twin = _closest_route(timeline, suspect, sources[honest])
+            yield suspect, replace(case, honest_twin=twin)
 
 
 def _closest_route(timeline: Timeline, suspect: int, others: np.ndarray) -> int | None:
@@ -92,15 +87,12 @@ def _closest_route(timeline: Timeline, suspect: int, others: np.ndarray) -> int 
     points = timeline.points.track(suspect)
     matches = {int(other): Comparison.of(timeline.tracks.track(other), points) for other in others}
     shared = {other: len(match.own_s) for other, match in matches.items() if match}
-    return max(
-        (other for other in shared if 2 * shared[other] >= len(points)),
-        key=shared.__getitem__,
-        default=None,
-    )
+    enough = [other for other in shared if 2 * shared[other] >= len(points)]
+    return max(enough, key=shared.__getitem__, default=None)
 
 
 def _copy(
-    timeline: Timeline, suspect: int, source: int, shift: complex, strong: float, twin: int | None
+    timeline: Timeline, suspect: int, source: int, shift: complex, strong: float
 ) -> Suspicion | None:
     match = Comparison.of(timeline.tracks.track(source), timeline.points.track(suspect), shift)
     if match is None:
@@ -113,7 +105,7 @@ def _copy(
     if not (lag_s <= SAME_MOMENT_S or same_row):
         chance, assumed = float(probability(strong)), mine["clock"] != RECORDED
         text = reasons.replay(match, theirs["trip_id"], earlier_s, assumed, chance >= FLAGGED)
-        return Suspicion(reasons.REPLAY, chance, text, source, shift, twin)
+        return Suspicion(reasons.REPLAY, chance, text, source, shift)
     two_cars = not same_row and (not mine["driver_id"] or mine["driver_id"] != theirs["driver_id"])
     chance = float(probability(strong - two_cars * CONVOY_EVIDENCE * match.waypoints))
     if two_cars and chance < FLAGGED:

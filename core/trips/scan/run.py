@@ -14,7 +14,6 @@ from core.trips.scan.probability import FLAGGED
 from core.workspace.store import Stored
 
 JUDGED = "Judged"
-SUBJECT_PREFIX = "trip-"
 MAX_CASES = 20_000
 CASES = pa.schema(
     {
@@ -46,6 +45,11 @@ class ScanRun:
     def traces(self) -> pa.Table:
         return self.stored.table("traces")
 
+    @property
+    def subject_prefix(self) -> str:
+        """Verdicts on simulated trips are never exported as labels beside real ones."""
+        return "simulated-" if self.dataset.simulated else "trip-"
+
     @cached_property
     def cases(self) -> pd.DataFrame:
         """The most probable first, by the key that verdicts are filed under."""
@@ -58,7 +62,7 @@ class ScanRun:
         columns |= {"label": suspects["trip_id"], "probability": scores["fraud_probability"]}
         frame = pa.table(columns | {"other_driver_id": others["driver_id"]}).to_pandas()
         return frame.set_axis(
-            [f"{SUBJECT_PREFIX}{key % 2**64:016x}" for key in suspects["key"].to_pylist()]
+            [f"{self.subject_prefix}{key % 2**64:016x}" for key in suspects["key"].to_pylist()]
         )
 
     @cached_property
