@@ -7,7 +7,7 @@ from core.trips.scan import figures
 from core.trips.scan.drivers import Ring, find_rings, rank_drivers
 from core.trips.scan.job import ScanSettings
 from core.trips.scan.probability import FLAGGED
-from core.trips.scan.run import JUDGED, ScanRun
+from core.trips.scan.run import ScanRun
 from pages.widgets.downloads import download_csv
 from pages.widgets.drawing import show_chart
 from pages.widgets.findings import show_findings
@@ -49,10 +49,7 @@ def show_scan(run: ScanRun) -> None:
         if "fare_at_risk" in drivers:
             st.metric("Fare at risk", f"{drivers.fare_at_risk.sum():,.0f}", border=True)
         st.metric("Run time", f"{run.stored.facts['seconds']:.1f} s", border=True)
-    unjudged = [
-        f"{status} ({count:,})" for status, count in run.statuses.items() if status != JUDGED
-    ]
-    st.caption(run.coverage() + (f" Not judged: {'; '.join(unjudged)}." if unjudged else ""))
+    st.caption(run.coverage())
     with st.container(horizontal=True):
         if st.button("Review the cases", type="primary", icon=":material/gavel:"):
             _review(run)
@@ -82,7 +79,7 @@ def _review(run: ScanRun, **query: str) -> None:
 def _flagged_trips(run: ScanRun) -> None:
     flagged = run.cases[run.cases.probability >= FLAGGED].head(FLAGGED_ROWS)
     if flagged.empty:
-        st.success("No trip is flagged.")
+        st.info("No trip is flagged." if run.share_judged else "No trace could be judged.")
         return
     chosen = st.dataframe(
         flagged[["label", "driver_id", "probability", "reasons"]],

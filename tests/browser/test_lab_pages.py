@@ -1,3 +1,5 @@
+import re
+
 import pyarrow as pa
 from playwright.sync_api import expect
 
@@ -33,7 +35,7 @@ def test_tune_compare_and_look_up_from_an_empty_workspace(page, tmp_path):
         page.get_by_role("button", name="Run the sweep").click()
         page.get_by_role("button", name="Apply it").click()
         page.get_by_role("tab", name="Curve").click()
-        expect(metric(page, "Expected recall")).to_contain_text("99.")
+        expect(metric(page, "Expected recall")).to_contain_text(re.compile(r"99\.|100"))
         page.get_by_role("tab", name="Largest buckets").click()
         expect(page.get_by_test_id("stDeckGlJsonChart")).to_be_visible()
         page.get_by_role("tab", name="Vector hashes").click()

@@ -7,7 +7,7 @@ import pyarrow.csv
 from PIL import Image
 from playwright.sync_api import expect
 
-from benchmarks.browser import click_row
+from benchmarks.browser import click_row, running_app
 from core.charts import BLUE, ORANGE, rgba
 from core.files import export
 from tests.builders import trip
@@ -73,12 +73,19 @@ def test_a_street_map_is_fetched_only_once_it_is_switched_on(page, url, tmp_path
         page.get_by_text("Add a street map").click()
 
 
-def test_a_bad_file_gets_a_message_and_a_job_can_be_cancelled(page, url, tmp_path):
+def test_a_bad_file_gets_a_message(page, url, tmp_path):
     (tmp_path / "bad.csv").write_text("a,b\nc,d\n")
     page.goto(f"{url}/trips")
     page.locator("input[type=file]").set_input_files(tmp_path / "bad.csv")
     expect(page.get_by_text("No GPS positions were found")).to_be_visible()
-    page.reload()
-    page.get_by_role("button", name="Or try a simulated city").click()
-    page.get_by_role("button", name="Cancel").click()
-    expect(page.get_by_text("Cancelled. No run was stored.")).to_be_visible()
+
+
+def test_a_job_outlives_a_refresh_and_can_be_cancelled(page, tmp_path):
+    # With nothing compiled yet, the job is slow enough to catch.
+    with running_app(tmp_path / "workspace", {"NUMBA_CACHE_DIR": str(tmp_path)}) as (url, _):
+        page.goto(f"{url}/trips")
+        page.get_by_role("button", name="Or try a simulated city").click()
+        page.wait_for_url("**/trips?job=*")
+        page.reload()
+        page.get_by_role("button", name="Cancel").click()
+        expect(page.get_by_text("Cancelled. No run was stored.")).to_be_visible()

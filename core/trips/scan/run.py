@@ -89,11 +89,13 @@ class ScanRun:
 
     def coverage(self) -> str:
         facts = self.stored.facts
-        judged = f"Judged {self.share_judged:.1%} of the trips{_days(facts['period'])}"
-        if not facts["earlier_trips"]:
-            return f"{judged}, against each other. There were no earlier trips to check against."
-        earlier = f"{facts['earlier_trips']:,} earlier trips{_days(facts['earlier_period'])}"
-        return f"{judged}, against each other and {earlier}."
+        earlier = "no earlier trips"
+        if facts["earlier_trips"]:
+            earlier = f"{facts['earlier_trips']:,} earlier trips{_days(facts['earlier_period'])}"
+        text = f"Judged {self.share_judged:.1%} of the trips{_days(facts['period'])}"
+        text += f", against each other and {earlier}."
+        unjudged = [f"{why} ({count:,})" for why, count in self.statuses.items() if why != JUDGED]
+        return f"{text} Not judged: {'; '.join(unjudged)}." if unjudged else text
 
 
 def _days(period: list[str]) -> str:
