@@ -15,7 +15,7 @@ from pages.widgets.trip_jobs import offer_demo, open_scan
 
 workspace = services().workspace
 run_id = st.query_params.get("run") or next(
-    (run.id for run in workspace.runs.newest_first() if run.facts["kind"] == "scan"), None
+    (run.id for run in workspace.runs.newest_first("scan")), None
 )
 if not run_id:
     st.title("Review", anchor=False)

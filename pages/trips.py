@@ -2,35 +2,18 @@ from dataclasses import replace
 
 import streamlit as st
 
-from core.services import services
 from core.trips.scan.run import ScanRun
 from pages.widgets.jobs import follow_job, go_to
 from pages.widgets.pairs import ask_pair_settings, offer_pairs, show_pairs
+from pages.widgets.runs import run_bar
 from pages.widgets.scan import ask_scan_settings, show_scan
-from pages.widgets.text import plain, plain_errors, titled
+from pages.widgets.text import plain_errors, titled
 from pages.widgets.trip_jobs import offer_demo, open_run, start_scan
 from pages.widgets.upload import upload_other_trips, upload_trips
 
 KINDS = {"scan": "Scan of", "pairs": "Similar trips in"}
 
-run_id = st.query_params.get("run")
-with st.container(horizontal=True, vertical_alignment="center"):
-    heading = st.container()
-    history = st.popover(
-        "Stored runs", key=f"runs {run_id}", on_change="rerun", icon=":material/history:"
-    )
-    if history.open:
-        runs = services().workspace.runs.newest_first()
-        history.caption(f"{len(runs):,} stored")
-        for stored in runs:
-            name = f"{KINDS[stored.facts['kind']]} {plain(stored.facts['name'])}"
-            if history.button(
-                f"{name}, {stored.created:%d %b %H:%M} UTC", key=stored.id, type="tertiary"
-            ):
-                go_to(run=stored.id)
-    if run_id and st.button("New upload", icon=":material/upload:"):
-        go_to()
-
+run_id, heading = run_bar(KINDS)
 if run_id:
     with plain_errors():
         run = open_run(run_id)

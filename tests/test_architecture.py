@@ -7,7 +7,12 @@ from pathlib import Path
 from core.cli.parser import build_parser
 
 ROOT = Path(__file__).parent.parent
-LAYERS = {"cli": 3, "launcher": 3, "__main__": 3, "trips": 2, "vectors": 2, "services": 2, "lsh": 1}
+FROM_THE_TOP = {
+    3: "cli launcher server __main__",
+    2: "trips vectors text fraud recommend services",
+    1: "lsh learn words",
+}
+LAYERS = {part: layer for layer, parts in FROM_THE_TOP.items() for part in parts.split()}
 
 
 def imports(path):
@@ -23,7 +28,7 @@ def test_imports_point_one_way():
         part = path.relative_to(ROOT / "core").parts[0].removesuffix(".py")
         for package, *inside in imports(path):
             assert package not in ("pages", "benchmarks", "tests"), path
-            assert package != "streamlit" or part == "launcher", path
+            assert package != "streamlit" or part in ("launcher", "server"), path
             assert package != "core" or LAYERS.get(inside[0], 0) <= LAYERS.get(part, 0), path
 
 

@@ -11,12 +11,24 @@ import pyarrow as pa
 
 from core.engine.jobs import Progress
 from core.files import export
+from core.files.tables import RawTable, read_path
+from core.files.values import Spelling
 
 Settings = TypeVar("Settings")
 
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def read_input(paths: list[Path], options: Namespace) -> RawTable:
+    (path,) = paths
+    return read_path(path, options.encoding)
+
+
+def spelling_from(options: Namespace) -> Spelling:
+    day_first = {"day-first": True, "month-first": False}.get(getattr(options, "dates", ""))
+    return Spelling(options.decimal, day_first, getattr(options, "timezone", None))
 
 
 def write(table: pa.Table, what: str, path: Path) -> None:

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from core.cli.common import progress_to_stderr, say, settings_from, write
+from core.cli.common import progress_to_stderr, say, settings_from, spelling_from, write
 from core.engine.session import Engine
 from core.files import export
 from core.files.tables import read_path
-from core.files.values import Spelling
 from core.lsh.index import Search
 from core.lsh.join import JoinSettings
 from core.trips.cells import Grid
@@ -76,11 +75,10 @@ def demo(options: Namespace) -> None:
 
 def _load(paths: list[Path], options: Namespace) -> Dataset:
     roles = {role: getattr(options, f"role {role}") for role in ROLES}
-    day_first = options.dates and options.dates == "day-first"
     reading = Reading(
         {role: column for role, column in roles.items() if column is not None},
         options.order and options.order == "lat-lon",
-        Spelling(options.decimal, day_first, options.timezone),
+        spelling_from(options),
         options.fix_every,
     )
     files = [read_path(path, options.encoding) for path in paths]

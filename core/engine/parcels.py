@@ -61,6 +61,15 @@ class Parcels:
         tasks = self.frame.repartitionById(count, "number")
         return Parcels(self.engine, tasks.mapInArrow(run, SPARK_SCHEMA))
 
+    def rows(self, schema: str) -> "DataFrame":
+        """An ordinary DataFrame, for Spark ML and Spark's writers."""
+
+        def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for _, table in _unpack(batches):
+                yield from table.to_batches()
+
+        return self.frame.mapInArrow(run, schema)
+
     def collect(self) -> pa.Table:
         return pa.concat_tables(table for _, table in _unpack(self.frame.toArrow().to_batches()))
 

@@ -18,12 +18,17 @@ from core.errors import RetraceError
 from core.workspace.verdicts import Verdicts
 
 FORMAT_VERSION = 1
+FACTS = "facts.json"
 
 
 @dataclass(frozen=True)
 class Stored:
     folder: Path
     facts: dict[str, Any]
+
+    @classmethod
+    def at(cls, folder: Path) -> "Stored":
+        return cls(folder, json.loads((folder / FACTS).read_text()))
 
     @property
     def id(self) -> str:
@@ -52,9 +57,8 @@ class Shelf:
             try:
                 for title, table in tables.items():
                     pq.write_table(table, partial / f"{title}.parquet", use_dictionary=False)
-                (partial / "facts.json").write_text(
-                    json.dumps({"created": now.isoformat(), **facts})
-                )
+                stamp = {"created": now.isoformat(), "format": FORMAT_VERSION}
+                (partial / FACTS).write_text(json.dumps(stamp | dict(facts)))
                 partial.rename(self.folder / name)
             except OSError:
                 shutil.rmtree(partial)
@@ -63,16 +67,17 @@ class Shelf:
         return self.get(name)
 
     def get(self, name: str) -> Stored:
-        facts = self.folder / name / "facts.json"
-        if not re.fullmatch(r"[\w-]{1,64}", name) or not facts.exists():
+        if not re.fullmatch(r"[\w-]{1,64}", name) or not (self.folder / name / FACTS).exists():
             raise RetraceError(f"{name} is not among this workspace's {self.folder.name}.")
-        return Stored(facts.parent, json.loads(facts.read_text()))
+        return Stored.at(self.folder / name)
 
     def __contains__(self, name: str) -> bool:
         return (self.folder / name).exists()
 
-    def newest_first(self) -> list[Stored]:
-        stored = [self.get(path.parent.name) for path in self.folder.glob("[!.]*/facts.json")]
+    def newest_first(self, *kinds: str) -> list[Stored]:
+        """All that is stored, or only what is of these kinds."""
+        stored = [Stored.at(path.parent) for path in self.folder.glob(f"[!.]*/{FACTS}")]
+        stored = [item for item in stored if not kinds or item.facts["kind"] in kinds]
         return sorted(stored, key=lambda item: item.created, reverse=True)
 
 

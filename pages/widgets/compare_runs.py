@@ -12,12 +12,8 @@ from pages.widgets.downloads import download_csv
 
 
 def compare_runs(dataset: Dataset) -> None:
-    stored = services().workspace.runs.newest_first()
-    runs = {
-        run.id: run
-        for run in stored
-        if (run.facts["kind"], run.facts["dataset"]) == ("pairs", dataset.id)
-    }
+    stored = services().workspace.runs.newest_first("pairs")
+    runs = {run.id: run for run in stored if run.facts["dataset"] == dataset.id}
     if len(runs) < 2:
         st.info(
             "List the pairs of this dataset with two different settings, then compare them here."

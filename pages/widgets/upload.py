@@ -1,28 +1,24 @@
 """Uploading trips: the guessed columns, a chance to correct them, and a preview."""
 
 from collections import defaultdict
-from zoneinfo import available_timezones
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from core.files.headers import listing
-from core.files.tables import RawTable, read_table
-from core.files.values import Spelling
+from core.files.tables import RawTable
 from core.trips.columns import Reading, guess_columns
 from core.trips.dataset import Dataset, load_trips
 from core.trips.maps import Backdrop, many_routes
 from core.trips.roles import ROLES
 from core.trips.streets import View
 from pages.widgets.drawing import show_map, street_map_switch
+from pages.widgets.files import ask_spelling, read_upload
 from pages.widgets.findings import show_findings
 from pages.widgets.text import plain, plain_errors
 
 PREVIEW_ROUTES = 12
 ORDERS = {None: "Longitude first, if it can be", False: "Longitude first", True: "Latitude first"}
-DATES = {None: "Tell from the file", True: "Day first", False: "Month first"}
-DECIMALS = {None: "Tell from the file", ".": "Point", ",": "Comma"}
-TIMEZONES = sorted(available_timezones())
 
 
 def upload_trips() -> Dataset | None:
@@ -35,15 +31,15 @@ def upload_trips() -> Dataset | None:
     with columns, plain_errors():
         alike: dict[tuple[str, ...], list[UploadedFile]] = defaultdict(list)
         for upload in uploads:
-            alike[tuple(_read(upload.file_id, upload).table.column_names)].append(upload)
+            alike[tuple(read_upload(upload.file_id, upload).table.column_names)].append(upload)
         readings: dict[str, Reading] = {}
         for headers, group in alike.items():
             st.subheader(f"Columns of {plain(listing((u.name for u in group), 2))}", anchor=False)
-            reading = _ask(_read(group[0].file_id, group[0]), key=str(headers))
+            reading = _ask(read_upload(group[0].file_id, group[0]), key=str(headers))
             readings |= {upload.file_id: reading for upload in group}
     with preview, plain_errors():
         dataset = _load(
-            repr(readings), [(_read(u.file_id, u), readings[u.file_id]) for u in uploads]
+            repr(readings), [(read_upload(u.file_id, u), readings[u.file_id]) for u in uploads]
         )
         with st.container(horizontal=True, horizontal_alignment="distribute"):
             st.subheader(f"{len(dataset.usable):,} usable trips", anchor=False)
@@ -57,7 +53,11 @@ def upload_trips() -> Dataset | None:
 
 def upload_other_trips() -> Dataset | None:
     upload = st.file_uploader("Pair them only with the trips of another file (optional)")
-    return _load(upload.file_id, [(_read(upload.file_id, upload), Reading())]) if upload else None
+    return (
+        _load(upload.file_id, [(read_upload(upload.file_id, upload), Reading())])
+        if upload
+        else None
+    )
 
 
 def _ask(raw: RawTable, key: str) -> Reading:
@@ -77,25 +77,12 @@ def _ask(raw: RawTable, key: str) -> Reading:
         lat_first = st.selectbox(
             "Points of a route", ORDERS, format_func=ORDERS.__getitem__, key=f"order {key}"
         )
-        day_first = st.selectbox(
-            "Dates such as 2/6/13", DATES, format_func=DATES.__getitem__, key=f"dates {key}"
-        )
-        decimal = st.selectbox(
-            "Decimal mark", DECIMALS, format_func=DECIMALS.__getitem__, key=f"mark {key}"
-        )
-        timezone = st.selectbox(
-            "Time zone of times without one", TIMEZONES, None, placeholder="UTC", key=f"zone {key}"
-        )
+        spelling = ask_spelling(key)
         every_s = st.number_input(
             "Seconds between fixes, if a route has no times", 0.1, 3600.0, None, key=f"gap {key}"
         )
         st.caption(f"Read as {plain(raw.encoding or 'Parquet')}.")
-    return Reading(roles, lat_first, Spelling(decimal, day_first, timezone), every_s)
-
-
-@st.cache_resource(ttl="1h", scope="session", show_spinner="Reading the file")
-def _read(file_id: str, _upload: UploadedFile) -> RawTable:
-    return read_table(_upload.name, _upload.getvalue())
+    return Reading(roles, lat_first, spelling, every_s)
 
 
 @st.cache_resource(max_entries=2, scope="session", show_spinner="Cleaning the trips")

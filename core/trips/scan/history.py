@@ -68,9 +68,9 @@ def _identities(trips: pa.Table) -> np.ndarray:
 def _scans(workspace: Workspace, fleet: str, wanted: Period) -> list[Stored]:
     """The latest scan of each dataset that reaches into the period, the newest first."""
     latest: dict[str, Stored] = {}
-    for run in workspace.runs.newest_first():
+    for run in workspace.runs.newest_first("scan"):
         facts = run.facts
-        if facts["kind"] == "scan" and facts["settings"]["fleet"] == fleet and facts["period"]:
+        if facts["settings"]["fleet"] == fleet and facts["period"]:
             first, last = map(datetime.fromisoformat, facts["period"])
             if first <= wanted[1] and last >= wanted[0]:
                 latest.setdefault(facts["dataset"], run)

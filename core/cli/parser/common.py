@@ -1,0 +1,33 @@
+"""What every command has."""
+
+from argparse import SUPPRESS, ArgumentParser
+from pathlib import Path
+from typing import Any
+
+
+def add_tool(tools: Any, name: str, purpose: str) -> Any:
+    tool = tools.add_parser(name, help=purpose)
+    return tool.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+
+def add_bare_command(commands: Any, tool: str, name: str, purpose: str) -> ArgumentParser:
+    """A command that calls the function `name` in `core.cli.TOOL`."""
+    parser = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
+    parser.set_defaults(command=f"core.cli.{tool}:{name}")
+    add_common(parser)
+    return parser
+
+
+def add_command(commands: Any, tool: str, name: str, purpose: str) -> ArgumentParser:
+    """A command that writes one table."""
+    parser = add_bare_command(commands, tool, name, purpose)
+    parser.add_argument("--out", type=Path, required=True, metavar="F", help="a .csv or .parquet")
+    return parser
+
+
+def add_common(parser: ArgumentParser) -> None:
+    # Suppressed defaults let these stand before or after the command's name.
+    add = parser.add_argument_group("where it runs", argument_default=SUPPRESS).add_argument
+    add("--spark", metavar="URL", help="local[*], spark://, yarn or sc:// (or RETRACE_SPARK)")
+    add("--workspace", type=Path, metavar="DIR", help="where runs are kept (or RETRACE_WORKSPACE)")
+    add("--debug", action="store_true", help="show the traceback of a failure")

@@ -1,0 +1,45 @@
+"""A stored run or model in a folder that the user names, where another process can open it."""
+
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import pyarrow as pa
+
+from core.errors import RetraceError
+from core.files import export
+from core.workspace.store import FACTS, FORMAT_VERSION, Stored
+
+
+def check_folder(folder: Path, kind: str) -> None:
+    """Refuse before the job to write over anything but an earlier result of the same kind."""
+    if folder.exists() and any(folder.iterdir()):
+        try:
+            open_folder(folder, kind)
+        except RetraceError:
+            raise RetraceError(f"{folder} holds other files. Name a new or empty folder.") from None
+
+
+def save_folder(stored: Stored, folder: Path, extra: Mapping[str, pa.Table] | None = None) -> None:
+    """Everything is written before anything is replaced. `extra` maps file names to tables."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
+        partial = Path(shutil.copytree(stored.folder, name, dirs_exist_ok=True))
+        for file, table in (extra or {}).items():
+            export.write(table, partial / file)
+        for path in sorted(partial.iterdir(), key=lambda path: path.name == FACTS):
+            path.replace(folder / path.name)
+
+
+def open_folder(folder: Path, kind: str) -> Stored:
+    try:
+        stored = Stored.at(folder)
+        found, version = stored.facts["kind"], stored.facts["format"]
+    except (OSError, ValueError, LookupError, TypeError):
+        raise RetraceError(f"{folder} holds nothing that Retrace saved.") from None
+    if found != kind:
+        raise RetraceError(f"{folder} holds {found}, not {kind}.")
+    if version > FORMAT_VERSION:
+        raise RetraceError(f"A newer Retrace wrote {folder} (format {version}). Upgrade.")
+    return stored

@@ -1,0 +1,32 @@
+"""The top of a tool's page: its title, and the way to its stored runs."""
+
+from collections.abc import Mapping
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from core.services import services
+from pages.widgets.jobs import go_to
+from pages.widgets.text import plain
+
+
+def run_bar(kinds: Mapping[str, str]) -> tuple[str | None, DeltaGenerator]:
+    """The run that the URL names, and a place for the title. `kinds` says how each is listed."""
+    run_id = st.query_params.get("run")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        heading = st.container()
+        history = st.popover(
+            "Stored runs", key=f"runs {run_id}", on_change="rerun", icon=":material/history:"
+        )
+        if history.open:
+            runs = services().workspace.runs.newest_first(*kinds)
+            history.caption(f"{len(runs):,} stored")
+            for stored in runs:
+                name = f"{kinds[stored.facts['kind']]} {plain(stored.facts['name'])}"
+                if history.button(
+                    f"{name}, {stored.created:%d %b %H:%M} UTC", key=stored.id, type="tertiary"
+                ):
+                    go_to(run=stored.id)
+        if run_id and st.button("New upload", icon=":material/upload:"):
+            go_to()
+    return run_id, heading
