@@ -2,22 +2,19 @@
 
 from argparse import Namespace
 from dataclasses import replace
-from pathlib import Path
 
 import pyarrow as pa
 
-from core.cli.common import progress_to_stderr, say, settings_from, spelling_from, write
+from core.cli.common import progress_to_stderr, say, settings_from, write
+from core.cli.trip_files import read_trips
 from core.engine.session import Engine
 from core.files import export
-from core.files.tables import read_path
 from core.lsh.index import Search
 from core.lsh.join import JoinSettings
 from core.trips.cells import Grid
-from core.trips.columns import Reading, describe_reading
-from core.trips.dataset import Dataset, Finding, load_trips
+from core.trips.dataset import Finding
 from core.trips.nearest import TripIndex
 from core.trips.pairs import PairSettings, find_pairs, hash_trips
-from core.trips.roles import ROLES
 from core.trips.scan.job import ScanSettings, scan_trips
 from core.workspace.store import Workspace
 
@@ -27,10 +24,10 @@ def pairs(options: Namespace) -> None:
     export.check_destination(options.out, options.files + options.against)
     engine, workspace = Engine(options.spark), Workspace(options.workspace)
     engine.warm_up()
-    dataset = _load(options.files, options)
+    dataset = read_trips(options.files, options)
     if options.against:
         settings = replace(settings, against_from=len(dataset.trips))
-        dataset = dataset.followed_by(_load(options.against, options))
+        dataset = dataset.followed_by(read_trips(options.against, options))
     run = find_pairs(dataset, settings, engine, workspace, progress_to_stderr())
     _report(run.findings)
     write(run.listing(), "pairs", options.out)
@@ -39,7 +36,7 @@ def pairs(options: Namespace) -> None:
 def nearest(options: Namespace) -> None:
     grid, search = settings_from(options, Grid), settings_from(options, Search)
     export.check_destination(options.out, options.files)
-    index = TripIndex(_load(options.files, options), grid, Workspace(options.workspace))
+    index = TripIndex(read_trips(options.files, options), grid, Workspace(options.workspace))
     asked = pa.concat_tables(index.find(trip_id) for trip_id in dict.fromkeys(options.trip))
     trips = [asked.slice(row, 1) for row in range(len(asked))]
     found = [index.listing(trip, index.neighbours(trip, search)) for trip in trips]
@@ -49,7 +46,7 @@ def nearest(options: Namespace) -> None:
 def hash(options: Namespace) -> None:
     settings = PairSettings(settings_from(options, Grid), settings_from(options, JoinSettings))
     export.check_destination(options.out, options.files)
-    write(hash_trips(_load(options.files, options), settings), "rows of hashes", options.out)
+    write(hash_trips(read_trips(options.files, options), settings), "rows of hashes", options.out)
 
 
 def scan(options: Namespace) -> None:
@@ -57,8 +54,8 @@ def scan(options: Namespace) -> None:
     export.check_destination(options.out, options.files + options.history)
     engine, workspace = Engine(options.spark), Workspace(options.workspace)
     engine.warm_up()
-    dataset = _load(options.files, options)
-    history = _load(options.history, options) if options.history else None
+    dataset = read_trips(options.files, options)
+    history = read_trips(options.history, options) if options.history else None
     _report(dataset.findings)
     run = scan_trips(dataset, settings, engine, workspace, progress_to_stderr(), history)
     export.write(run.listing(), options.out)
@@ -71,21 +68,6 @@ def demo(options: Namespace) -> None:
 
     export.check_destination(options.out, [])
     write(simulate_fleet(settings_from(options, DemoSettings)), "simulated trips", options.out)
-
-
-def _load(paths: list[Path], options: Namespace) -> Dataset:
-    roles = {role: getattr(options, f"role {role}") for role in ROLES}
-    reading = Reading(
-        {role: column for role, column in roles.items() if column is not None},
-        options.order and options.order == "lat-lon",
-        spelling_from(options),
-        options.fix_every,
-    )
-    files = [read_path(path, options.encoding) for path in paths]
-    dataset = load_trips([(raw, reading) for raw in files])
-    for raw in files:
-        say(f"Read {raw.name}: {describe_reading(raw.table, reading)}")
-    return dataset
 
 
 def _report(findings: list[Finding]) -> None:

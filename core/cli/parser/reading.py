@@ -1,7 +1,10 @@
 """Options that say how a file is read."""
 
 from argparse import ArgumentParser
+from pathlib import Path
 from typing import Any
+
+from core.trips.roles import ROLES
 
 
 def add_spelling(parser: ArgumentParser) -> Any:
@@ -15,3 +18,14 @@ def add_dates(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("dates").add_argument
     add("--dates", choices=["day-first", "month-first"], help="for dates such as 2/6/13")
     add("--timezone", metavar="ZONE", help="of times that name none (default: UTC)")
+
+
+def add_trip_files(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="CSV or Parquet")
+    group = parser.add_argument_group("columns", "Each is guessed unless named; '' means none.")
+    for name, role in ROLES.items():
+        group.add_argument(f"--{name}", dest=f"role {name}", metavar="COL", help=role.label.lower())
+    add = add_spelling(parser)
+    add("--order", choices=["lon-lat", "lat-lon"], help="within a route's points")
+    add("--fix-every", type=float, metavar="SECONDS", help="for routes with no times")
+    add_dates(parser)

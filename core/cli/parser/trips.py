@@ -6,8 +6,7 @@ from typing import Any
 
 from core.cli.parser.common import add_command, add_tool
 from core.cli.parser.hashing import add_hashing, add_join, add_search
-from core.cli.parser.reading import add_dates, add_spelling
-from core.trips.roles import ROLES
+from core.cli.parser.reading import add_trip_files
 
 
 def add_commands(tools: Any) -> None:
@@ -17,7 +16,7 @@ def add_commands(tools: Any) -> None:
     add("--fleet", metavar="NAME", help="whose earlier scans to check against (default: main)")
     add("--history-days", type=int, metavar="N", help="how far back; 0 for none (default: 30)")
     add("--history", type=Path, action="append", default=[], metavar="FILE", help="more of them")
-    _add_trip_files(scan)
+    add_trip_files(scan)
 
     pairs = add_command(commands, "trips", "pairs", "list the pairs of trips whose routes overlap")
     nearest = add_command(commands, "trips", "nearest", "list the trips most like the given ones")
@@ -31,7 +30,7 @@ def add_commands(tools: Any) -> None:
         add_hashing(parser, "lowest Jaccard similarity to find (default: 0.7)")
     for parser in (pairs, nearest, hashes):
         _add_grid(parser)
-        _add_trip_files(parser)
+        add_trip_files(parser)
 
     demo = add_command(commands, "trips", "demo", "write the trips of a simulated city")
     demo.add_argument("--trips", type=int, metavar="N", help="how many (default: 6000)")
@@ -42,14 +41,3 @@ def _add_grid(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("cells").add_argument
     add("--cell", dest="cell_m", type=float, metavar="METRES", help="cell size (default: 200)")
     add("--undirected", dest="directed", action="store_false", help="ignore the way of travel")
-
-
-def _add_trip_files(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="CSV or Parquet")
-    group = parser.add_argument_group("columns", "Each is guessed unless named; '' means none.")
-    for name, role in ROLES.items():
-        group.add_argument(f"--{name}", dest=f"role {name}", metavar="COL", help=role.label.lower())
-    add = add_spelling(parser)
-    add("--order", choices=["lon-lat", "lat-lon"], help="within a route's points")
-    add("--fix-every", type=float, metavar="SECONDS", help="for routes with no times")
-    add_dates(parser)
