@@ -1,0 +1,7 @@
+"""Where the project's own files are: inside the package in a wheel, and beside it in a clone."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+ROOT = _PACKAGE / "web" if (_PACKAGE / "web").exists() else _PACKAGE.parent
+DATA = ROOT / "data"
