@@ -1,0 +1,1 @@
+"""Binary classifiers: encoding, training, calibration and evaluation, for any table."""

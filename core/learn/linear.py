@@ -1,0 +1,141 @@
+"""Logistic regression, fitted by Spark ML and kept as plain numbers.
+
+Each number enters as a few straight pieces between its quantiles. That lets its effect bend, and
+keeps a wild value from counting for more than the largest ordinary one.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from core.engine.parcels import Parcels
+from core.engine.session import Engine
+from core.learn.examples import Examples
+from core.ragged import Ragged
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+MOST_PIECES = 6
+RARE_ROWS_PER_PIECE = 30
+ITERATIONS = 40
+
+
+@dataclass(frozen=True)
+class LinearRecipe:
+    regularisation: float
+    elastic_net: float
+
+    def __str__(self) -> str:
+        return (
+            f"Logistic regression (regularisation {self.regularisation:g}, "
+            f"elastic net {self.elastic_net:g})"
+        )
+
+
+@dataclass(frozen=True)
+class Linear:
+    """A slot adds its `heights` at its `knots`, with straight lines between; 0 is typical."""
+
+    intercept: float
+    knots: list[list[float]]
+    heights: list[list[float]]
+    if_missing: list[float]
+
+    def margins(self, matrix: np.ndarray) -> np.ndarray:
+        return sum(self._effects(matrix), np.full(len(matrix), self.intercept))
+
+    def contributions(self, matrix: np.ndarray) -> np.ndarray:
+        return np.column_stack(list(self._effects(matrix)))
+
+    def _effects(self, matrix: np.ndarray) -> Iterator[np.ndarray]:
+        for slot, values in enumerate(np.ascontiguousarray(matrix.T)):
+            effect = np.interp(values, self.knots[slot], self.heights[slot])
+            yield np.where(np.isnan(values), self.if_missing[slot], effect)
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Examples that wait on Spark for any number of fits."""
+
+    examples: Examples
+    knots: list[np.ndarray]
+    frame: "DataFrame"
+    varies: np.ndarray
+    """Which of the terms Spark was given."""
+    means: np.ndarray
+
+    def fit(self, recipe: LinearRecipe) -> Linear:
+        from pyspark.ml.classification import LogisticRegression
+
+        fitted = LogisticRegression(
+            regParam=recipe.regularisation,
+            elasticNetParam=recipe.elastic_net,
+            weightCol="weight",
+            maxIter=ITERATIONS,
+            tol=1e-4,
+        ).fit(self.frame)
+        slopes = np.zeros(len(self.varies))
+        slopes[self.varies] = fitted.coefficients.toArray()
+        ends = np.cumsum([len(knots) for knots in self.knots])[:-1]
+        heights, if_missing = [], []
+        for own, means in zip(np.split(slopes, ends), np.split(self.means, ends), strict=True):
+            typical = own @ means
+            heights.append((np.append(0, own[1:].cumsum()) - typical).tolist())
+            if_missing.append(float(own[0] - typical))
+        negatives, positives = self.examples.totals
+        intercept = fitted.intercept + slopes @ self.means + np.log(positives / negatives)
+        return Linear(float(intercept), [k.tolist() for k in self.knots], heights, if_missing)
+
+
+@contextmanager
+def regression(examples: Examples, engine: Engine) -> Iterator[Regression]:
+    from pyspark.ml.functions import array_to_vector
+    from pyspark.sql.functions import col
+
+    # With both classes as heavy, a penalty means the same however rare the positives are.
+    balanced = examples.reweighted(np.full(2, len(examples) / 2))
+    rarer = np.bincount(examples.labels).min()
+    pieces = int(np.clip(rarer // RARE_ROWS_PER_PIECE, 1, MOST_PIECES))
+    slots = np.ascontiguousarray(examples.matrix.T)
+    knots = [_knots(values, balanced.weights, pieces) for values in slots]
+    terms = np.array([term for pair in zip(slots, knots, strict=True) for term in _terms(*pair)])
+    varies = terms.min(axis=1) < terms.max(axis=1)
+    varies[0] = True  # Spark refuses an empty vector.
+    table = pa.table(
+        {
+            "label": examples.labels.astype(float),
+            "weight": balanced.weights,
+            "terms": Ragged.of_matrix(terms[varies].T).to_arrow(),
+        }
+    )
+    rows = Parcels.of(engine, table).rows("label double, weight double, terms array<float>")
+    frame = rows.select("label", "weight", array_to_vector(col("terms")).alias("features")).cache()
+    means = terms @ (examples.weights / examples.weights.sum()).astype(np.float32)
+    try:
+        yield Regression(examples, knots, frame, varies, means)
+    finally:
+        frame.unpersist()
+
+
+def _knots(values: np.ndarray, weights: np.ndarray, pieces: int) -> np.ndarray:
+    known = ~np.isnan(values)
+    if not known.any():
+        return np.zeros(1)
+    shares = np.linspace(0.01, 0.99, pieces + 1)
+    knots = np.unique(
+        np.quantile(values[known], shares, weights=weights[known], method="inverted_cdf")
+    )
+    return knots if len(knots) > 1 else np.unique([values[known].min(), values[known].max()])
+
+
+def _terms(values: np.ndarray, knots: np.ndarray) -> Iterator[np.ndarray]:
+    """Whether the value is missing, then how far it has come along each piece."""
+    yield np.isnan(values).astype(np.float32)
+    for low, high in pairwise(knots):
+        yield np.fmin(np.fmax((values - low) / (high - low), 0), 1)

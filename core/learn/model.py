@@ -1,0 +1,39 @@
+"""A trained classifier as plain data, and the one way to score with it."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from core.learn.calibration import Calibration
+from core.learn.encoding import Encoder
+from core.learn.linear import Linear
+from core.learn.trees import Trees
+
+
+@dataclass(frozen=True)
+class Model:
+    encoder: Encoder
+    scorer: Linear | Trees
+    calibration: Calibration
+
+    def probabilities(self, table: pa.Table) -> np.ndarray:
+        return self.calibration.probabilities(self.scorer.margins(self.encoder.matrix(table)))
+
+    def contributions(self, table: pa.Table) -> np.ndarray:
+        """What each of the encoder's columns adds to each row's log-odds, against a typical row."""
+        by_slot = self.scorer.contributions(self.encoder.matrix(table))
+        return self.calibration.slope * self.encoder.by_column(by_slot)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Model":
+        kind = Trees if "roots" in saved["scorer"] else Linear
+        return cls(
+            Encoder(**saved["encoder"]),
+            kind(**saved["scorer"]),
+            Calibration(**saved["calibration"]),
+        )
