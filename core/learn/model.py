@@ -1,7 +1,7 @@
 """A trained classifier as plain data, and the one way to score with it."""
 
+import json
 from dataclasses import asdict, dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,11 +26,13 @@ class Model:
         by_slot = self.scorer.contributions(self.encoder.matrix(table))
         return self.calibration.slope * self.encoder.by_column(by_slot)
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+    def to_table(self) -> pa.Table:
+        """One cell of JSON, to store with a run."""
+        return pa.table({"json": [json.dumps(asdict(self), allow_nan=False)]})
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Model":
+    def from_table(cls, table: pa.Table) -> "Model":
+        saved = json.loads(table["json"][0].as_py())
         kind = Trees if "roots" in saved["scorer"] else Linear
         return cls(
             Encoder(**saved["encoder"]),

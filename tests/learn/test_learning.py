@@ -1,5 +1,3 @@
-import json
-
 import lightgbm
 import numpy as np
 import pyarrow as pa
@@ -64,7 +62,7 @@ def test_contributions_add_up_to_the_log_odds_and_pass_over_noise(models):
 def test_a_model_is_the_same_after_a_trip_through_json(models):
     table, _, _ = draw(4, 500)
     for model in models:
-        loaded = Model.from_json(json.loads(json.dumps(model.to_json(), allow_nan=False)))
+        loaded = Model.from_table(model.to_table())
         np.testing.assert_equal(loaded.probabilities(table), model.probabilities(table))
 
 
