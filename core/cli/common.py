@@ -1,17 +1,22 @@
 """What all commands share."""
 
+import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from core.engine.jobs import Progress
 from core.files import export
-from core.files.tables import RawTable, read_path
+from core.files.mappings import Mappings
+from core.files.sources import sources_at
+from core.files.tables import FileOptions, RawTable, read_sources
 from core.files.values import Spelling
 
 Settings = TypeVar("Settings")
@@ -22,13 +27,61 @@ def say(message: str) -> None:
 
 
 def read_input(paths: list[Path], options: Namespace) -> RawTable:
-    (path,) = paths
-    return read_path(path, options.encoding)
+    """Files and folders as one table."""
+    return read_sources(sources_at(paths), file_options_from(options))
+
+
+def file_options_from(options: Namespace) -> FileOptions:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(options.separator, options.separator)
+    return FileOptions(options.encoding, separator, options.header, options.sheet)
 
 
 def spelling_from(options: Namespace) -> Spelling:
-    day_first = {"day-first": True, "month-first": False}.get(getattr(options, "dates", ""))
-    return Spelling(options.decimal, day_first, getattr(options, "timezone", None))
+    return Spelling.of(vars(options))
+
+
+@contextmanager
+def remembered(
+    options: Namespace, tool: str, raw: RawTable, names: Iterable[str]
+) -> Iterator[Namespace]:
+    """The options, with those left out taken from the last file that had these columns.
+
+    `names` are the tool's own options about columns. They are kept if the block raises nothing.
+    """
+    mappings, about_files = Mappings(options.workspace, tool), [*names, *Spelling().options()]
+    given = {name: getattr(options, name, None) for name in about_files}
+    given = {name: choice for name, choice in given.items() if choice not in (None, [])}
+    kept = {} if options.forget else mappings.recall(raw)
+    if recalled := {name: choice for name, choice in kept.items() if name not in given}:
+        say(f"Remembered for these columns: {as_options(recalled)} (--forget drops this)")
+    yield Namespace(**vars(options) | recalled)
+    mappings.remember(raw, kept | given)
+
+
+def as_options(choices: dict[str, Any]) -> str:
+    return ", ".join(
+        f"--{name.replace('_', '-')} {shlex.quote(str(value))}"
+        for name, choice in choices.items()
+        for value in (choice if isinstance(choice, list) else [choice])
+    )
+
+
+def say_rejected(rejected: pa.Table) -> None:
+    """Each cause with its count and its first few rows."""
+    several = len(rejected["file"].unique()) > 1
+    for cause in rejected["cause"].unique().to_pylist():
+        rows = rejected.filter(pc.field("cause") == cause)
+        say(f"{cause}: {len(rows):,} (left out; {first_places(rows, several)})")
+
+
+def first_places(rows: pa.Table, with_files: bool) -> str:
+    places = [
+        row["file"]
+        if row["line"] is None
+        else f"{row['file']} " * with_files + f"line {row['line']}"
+        for row in rows.select(["file", "line"])[:3].to_pylist()
+    ]
+    return ", ".join(places) + ", ..." * (len(rows) > 3)
 
 
 def write(table: pa.Table, what: str, path: Path) -> None:

@@ -29,9 +29,23 @@ def find_header(headers: list[str], name: str) -> str:
     return name if name in headers else alike[0]
 
 
-def listing(names: Iterable[str], most: int = 20) -> str:
-    shown = [name[:40] for name in names]
+def listing(names: Iterable[str], most: int = 20, letters: int = 40) -> str:
+    shown = [name[:letters] for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if shown[most:] else "")
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """A missing or repeated name gets the column's number."""
+    taken: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        while not name or name in taken:
+            name = f"{name or 'column'} {position}"
+        taken[name] = None
+    return list(taken)
+
+
+def is_unnamed(header: str) -> bool:
+    return bool(re.fullmatch(r"column \d+", header))
 
 
 def _plain(header: str) -> str:

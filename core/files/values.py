@@ -1,7 +1,9 @@
 """Turns raw cells into text, numbers and times. An unreadable cell becomes null or NaN."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -36,6 +38,16 @@ class Spelling:
             message = f"{self.timezone} is not a time zone. Use a name such as Asia/Shanghai."
             raise RetraceError(message) from None
 
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Spelling":
+        day_first = {"day-first": True, "month-first": False}.get(options.get("dates") or "")
+        return cls(options.get("decimal"), day_first, options.get("timezone"))
+
+    def options(self) -> dict[str, str | None]:
+        """As the command line and remembered mappings name them."""
+        dates = {True: "day-first", False: "month-first", None: None}[self.day_first]
+        return {"decimal": self.decimal, "dates": dates, "timezone": self.timezone}
+
 
 def is_list(column: Column) -> bool:
     return hasattr(column.type, "value_field")
@@ -58,8 +70,20 @@ def any_starts_with(column: Column, pattern: str) -> bool:
 
 
 def to_text(column: Column) -> Column:
+    """Trimmed, and null if empty. Lists and objects are written as JSON."""
+    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+        written = [cell and _as_json(cell) for cell in column.to_pylist()]
+        text = pa.array([cell or None for cell in written], pa.string())
+        return pa.chunked_array([text]) if isinstance(column, pa.ChunkedArray) else text
     text = pc.utf8_trim_whitespace(column.cast(pa.string()))
-    return pc.if_else(pc.equal(text, ""), None, text)
+    empty = pc.equal(text, "")
+    return pc.if_else(empty, None, text) if pc.any(empty).as_py() else text
+
+
+def _as_json(cell: object) -> str:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return json.dumps(cell, ensure_ascii=False, default=str)
 
 
 def to_numbers(column: Column, decimal: str | None = None) -> np.ndarray:

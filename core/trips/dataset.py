@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from core.errors import RetraceError
+from core.files.findings import Finding, findings_by_cause
 from core.files.headers import listing
 from core.files.tables import RawTable
 from core.ragged import to_numpy
@@ -28,16 +29,6 @@ REPAIRS = {
     "fixes_wild": "Fixes too far from the rest",
 }
 WHERE = ["file", "line", "trip_id"]
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One kind of thing that cleaning met, and the rows concerned."""
-
-    what: str
-    action: str
-    count: int
-    rows: pa.Table
 
 
 @dataclass(frozen=True)
@@ -83,7 +74,9 @@ class Dataset:
         for name in ("rider_id", "file", "set_aside"):
             keys = hash_text(self.trips[name], keys)
         digest = hashlib.sha256(
-            repr((self.name, self.simulated, self.rejected.to_pydict())).encode()
+            repr(
+                (self.name, self.simulated, len(self.rejected), self.rejected[:1000].to_pydict())
+            ).encode()
         )
         fares, lines = (to_numpy(self.trips[name]) for name in ("fare", "line"))
         for numbers in (keys, self.traces.seconds, fares, lines):
@@ -109,12 +102,6 @@ class Dataset:
         dataset = cls(stored.facts["name"], trips, rejected, stored.facts["simulated"])
         vars(dataset)["id"] = dataset_id  # Known, so not worked out again.
         return dataset
-
-
-def findings_by_cause(rows: pa.Table, column: str, action: str) -> list[Finding]:
-    causes = rows[column].drop_null().unique().to_pylist()
-    groups = {cause: rows.filter(pc.field(column) == cause) for cause in causes}
-    return [Finding(cause, action, len(group), group) for cause, group in groups.items()]
 
 
 def prepare(raw: RawTable, reading: Reading) -> tuple[pa.Table, pa.Table]:

@@ -1,39 +1,121 @@
 """Uploading a table, for any tool."""
 
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 from zoneinfo import available_timezones
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from core.files.tables import RawTable, read_table
+from core.files import values
+from core.files.findings import findings_by_cause
+from core.files.formats.delimited import SEPARATORS
+from core.files.formats.encodings import SHOWN
+from core.files.headers import listing
+from core.files.mappings import Mappings
+from core.files.sources import Source
+from core.files.tables import FileOptions, RawTable, read_sources
 from core.files.values import Spelling
-from pages.widgets.text import plain_errors
+from core.services import services
+from pages.widgets.findings import show_findings
+from pages.widgets.text import plain, plain_errors
 
-DATES = {None: "Tell from the file", True: "Day first", False: "Month first"}
-DECIMALS = {None: "Tell from the file", ".": "Point", ",": "Comma"}
+Choice = TypeVar("Choice")
+Read = TypeVar("Read")
+KINDS = "CSV or other text, Excel, Parquet, JSON or JSON Lines. For a folder, upload it as a zip."
+ENCODINGS = SHOWN | {"big5": "Big5", "shift_jis": "Shift JIS", "cp1251": "Windows-1251"}
 TIMEZONES = sorted(available_timezones())
+PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CHARACTERS = 5, 40, 200
 
 
 def upload_table(label: str, key: str) -> RawTable | None:
-    """The same object on every rerun, until the upload changes."""
-    upload = st.file_uploader(label, key=key)
+    """One or more files as a table. The same object on every rerun, until something changes."""
+    uploads = st.file_uploader(label, key=key, accept_multiple_files=True, help=KINDS)
+    if not uploads:
+        return None
+    bar = st.container(horizontal=True, vertical_alignment="center")
+    summary = bar.empty()
+    with bar, st.popover("File options", icon=":material/tune:", type="tertiary"):
+        options = ask_file_options(uploads)
+        preview = st.empty()
     with plain_errors():
-        return read_upload(upload.file_id, upload) if upload else None
+        raw = read_uploads(read_sources, uploads, options, key)
+    summary.caption(f"{len(raw.table):,} rows, read as {plain(raw.format)}.")
+    with preview:
+        show_first_rows(raw)
+    if len(raw.rejected):
+        show_findings(findings_by_cause(raw.rejected, "cause", "Left out"), key)
+    return raw
 
 
-def ask_spelling(key: str) -> Spelling:
-    day_first = st.selectbox(
-        "Dates such as 2/6/13", DATES, format_func=DATES.__getitem__, key=f"dates {key}"
-    )
-    decimal = st.selectbox(
-        "Decimal mark", DECIMALS, format_func=DECIMALS.__getitem__, key=f"mark {key}"
-    )
-    timezone = st.selectbox(
-        "Time zone of times without one", TIMEZONES, None, placeholder="UTC", key=f"zone {key}"
-    )
+def read_uploads(
+    read: Callable[[Iterable[Source], FileOptions], Read],
+    uploads: Sequence[UploadedFile],
+    options: FileOptions,
+    key: str,
+) -> Read:
+    """Each uploader keeps only what it read last, so a replaced file's memory is freed."""
+    wanted = [upload.file_id for upload in uploads], options
+    if st.session_state.get(f"read {key}", [None])[0] != wanted:
+        st.session_state.pop(f"read {key}", None)
+        with st.spinner(f"Reading {plain(listing((upload.name for upload in uploads), 2))}"):
+            sources = (Source(upload.name, upload.getvalue()) for upload in uploads)
+            st.session_state[f"read {key}"] = wanted, read(sources, options)
+    return st.session_state[f"read {key}"][1]
+
+
+def ask_file_options(uploads: Sequence[UploadedFile]) -> FileOptions:
+    """They belong to these uploads, and start afresh with the next."""
+    key = uploads[0].file_id
+    separators = {mark: name.capitalize() for mark, name in SEPARATORS.items()}
+    left, right = st.columns(2)
+    with left:
+        encoding = choose("Encoding", ENCODINGS, key)
+        header = choose("First row", {True: "Names the columns", False: "Holds data"}, key)
+    with right:
+        separator = choose("Cells are separated by", separators, key)
+        sheet = st.text_input("Sheet of a workbook", placeholder="The longest", key=f"sheet {key}")
+    return FileOptions(encoding, separator, header, sheet or None)
+
+
+def ask_spelling(key: str, remembered: Mapping[str, Any] | None = None) -> Spelling:
+    """`remembered` is what `Mappings.recall` gave for the file."""
+    kept = Spelling.of(remembered or {})
+    orders = {True: "Day first", False: "Month first"}
+    day_first = choose("Dates such as 2/6/13", orders, key, kept.day_first)
+    decimal = choose("Decimal mark", {".": "Point", ",": "Comma"}, key, kept.decimal)
+    zones = {zone: zone for zone in TIMEZONES}
+    timezone = choose("Time zone of times without one", zones, key, kept.timezone, "UTC")
     return Spelling(decimal, day_first, timezone)
 
 
-@st.cache_resource(ttl="1h", scope="session", show_spinner="Reading the file")
-def read_upload(file_id: str, _upload: UploadedFile) -> RawTable:
-    return read_table(_upload.name, _upload.getvalue())
+def choose(
+    label: str,
+    choices: Mapping[Choice, str],
+    key: str,
+    chosen: Choice | None = None,
+    otherwise: str = "Tell from the file",
+) -> Choice | None:
+    options = [None, *choices]
+    return st.selectbox(
+        label,
+        options,
+        options.index(chosen) if chosen in options else 0,
+        format_func=lambda choice: otherwise if choice is None else choices[choice],
+        key=f"{label} {key}",
+    )
+
+
+def mappings_of(tool: str) -> Mappings:
+    return Mappings(services().workspace.folder, tool)
+
+
+def show_first_rows(raw: RawTable) -> None:
+    head = raw.table[:PREVIEW_ROWS]
+    cells = {
+        name: pc.utf8_slice_codeunits(values.to_text(head[name]), 0, PREVIEW_CHARACTERS)
+        for name in head.column_names[:PREVIEW_COLUMNS]
+    }
+    st.dataframe(pa.table(cells), hide_index=True, placeholder="", alt="The file's first rows")

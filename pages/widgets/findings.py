@@ -2,11 +2,12 @@
 
 import streamlit as st
 
-from core.trips.dataset import Finding
+from core.files.findings import Finding
 from pages.widgets.downloads import download_csv
+from pages.widgets.text import plain
 
 
-def show_findings(findings: list[Finding]) -> None:
+def show_findings(findings: list[Finding], key: str = "") -> None:
     if not findings:
         st.caption("Cleaning found nothing to drop or set aside.")
         return
@@ -14,6 +15,8 @@ def show_findings(findings: list[Finding]) -> None:
     with st.expander(label, icon=":material/mop:"):
         for finding in findings:
             with st.container(horizontal=True, vertical_alignment="center"):
-                st.markdown(f"{finding.what}: **{finding.count:,}** ({finding.action.lower()})")
+                st.markdown(
+                    f"{plain(finding.what)}: **{finding.count:,}** ({finding.action.lower()})"
+                )
                 name = finding.what.lower().replace(" ", "-")
-                download_csv("Rows", finding.rows.combine_chunks, name, "tertiary")
+                download_csv("Rows", finding.rows.combine_chunks, name, "tertiary", f"{name} {key}")

@@ -6,14 +6,14 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from core.files.headers import listing
-from core.files.tables import RawTable
+from core.files.tables import RawTable, read_table
 from core.trips.columns import Reading, guess_columns
 from core.trips.dataset import Dataset, load_trips
 from core.trips.maps import Backdrop, many_routes
 from core.trips.roles import ROLES
 from core.trips.streets import View
 from pages.widgets.drawing import show_map, street_map_switch
-from pages.widgets.files import ask_spelling, read_upload
+from pages.widgets.files import ask_spelling
 from pages.widgets.findings import show_findings
 from pages.widgets.text import plain, plain_errors
 
@@ -81,10 +81,15 @@ def _ask(raw: RawTable, key: str) -> Reading:
         every_s = st.number_input(
             "Seconds between fixes, if a route has no times", 0.1, 3600.0, None, key=f"gap {key}"
         )
-        st.caption(f"Read as {plain(raw.encoding or 'Parquet')}.")
+        st.caption(f"Read as {plain(raw.format)}.")
     return Reading(roles, lat_first, spelling, every_s)
 
 
 @st.cache_resource(max_entries=2, scope="session", show_spinner="Cleaning the trips")
 def _load(key: str, _files: list[tuple[RawTable, Reading]]) -> Dataset:
     return load_trips(_files)
+
+
+@st.cache_resource(ttl="1h", scope="session", show_spinner="Reading the file")
+def read_upload(file_id: str, _upload: UploadedFile) -> RawTable:
+    return read_table(_upload.name, _upload.getvalue())

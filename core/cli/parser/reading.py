@@ -1,6 +1,6 @@
 """Options that say how a file is read."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, BooleanOptionalAction
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,11 @@ from core.trips.roles import ROLES
 def add_spelling(parser: ArgumentParser) -> Any:
     add = parser.add_argument_group("spelling").add_argument
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
-    add("--encoding", help="of CSV files, such as gb18030")
+    add("--encoding", help="of text files, such as gb18030")
+    add("--separator", metavar="MARK", help="between cells: a mark, tab, space or none")
+    add("--header", action=BooleanOptionalAction, help="whether a row names the columns")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the longest, and those like it)")
+    add("--forget", action="store_true", help="drop the choices remembered for these columns")
     return add
 
 

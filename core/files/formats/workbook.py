@@ -1,0 +1,65 @@
+"""Excel and OpenDocument workbooks. Cells become the text that a CSV export would hold."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from core.errors import RetraceError
+from core.files.headers import listing
+from core.files.layout import HEAD_ROWS, find_header, tidy
+from core.files.raw import FileOptions, RawTable, rejections
+
+# A cell that holds only a time of day is dated to the day before the calendar begins.
+NO_DATE = "^1899-12-3[01] "
+
+
+def read_workbook(name: str, content: bytes, options: FileOptions) -> list[RawTable]:
+    """The chosen sheet, or else the longest and all others with the same columns."""
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(content)
+        if options.sheet and options.sheet not in book.sheet_names:
+            raise RetraceError(
+                f"{name} has no sheet {options.sheet!r}. It has {listing(book.sheet_names)}."
+            )
+        sheets = [
+            book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
+            for title in ([options.sheet] if options.sheet else book.sheet_names)
+        ]
+        grids = {
+            sheet.name: pa.table(sheet.to_arrow())
+            for sheet in sheets
+            if sheet.height and (options.sheet or sheet.visible == "visible")
+        }
+    except fastexcel.FastExcelError as error:
+        cause = str(error).splitlines()[0]
+        raise RetraceError(f"{name} is damaged, locked or no workbook: {cause}.") from error
+    tables = [
+        _read_sheet(f"{name}/{title}" if len(grids) > 1 else name, grid, options)
+        for title, grid in grids.items()
+    ]
+    if not tables:
+        return [RawTable.of(name, pa.table({}))]
+    longest = max(tables, key=lambda raw: len(raw.table)).table.column_names
+    alike = [raw for raw in tables if set(raw.table.column_names) == set(longest)]
+    others = [
+        rejections(raw.name, [None], "Sheets with other columns")
+        for raw in tables
+        if set(raw.table.column_names) != set(longest)
+    ]
+    return [alike[0].noting(*others), *alike[1:]]
+
+
+def _read_sheet(name: str, grid: pa.Table, options: FileOptions) -> RawTable:
+    columns = [
+        pc.replace_substring_regex(column.cast(pa.string()).fill_null(""), NO_DATE, "")
+        for column in grid.columns
+    ]
+    grid = pa.table(columns, grid.column_names)
+    head = [list(row.values()) for row in grid.slice(0, HEAD_ROWS).to_pylist()]
+    if not any(cell.strip() for row in head for cell in row):
+        return RawTable.of(name, pa.table({}))
+    names, above = find_header(head, len(columns), options.header)
+    whole = RawTable.of(name, grid)
+    kind = "Excel" if any(names) else "Excel, no header"
+    return tidy(RawTable.of(name, grid.slice(above), kind, whole.lines[above:]), names)
