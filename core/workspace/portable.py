@@ -1,7 +1,6 @@
 """A stored run or model in a folder that the user names, where another process can open it."""
 
 import shutil
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,11 +8,13 @@ import pyarrow as pa
 
 from core.errors import RetraceError
 from core.files import export
+from core.workspace.partials import partial_folder, sweep
 from core.workspace.store import FACTS, FORMAT_VERSION, Stored
 
 
 def check_folder(folder: Path, kind: str) -> None:
     """Refuse before the job to write over anything but an earlier result of the same kind."""
+    sweep(folder)
     if folder.exists() and any(folder.iterdir()):
         try:
             open_folder(folder, kind)
@@ -24,8 +25,8 @@ def check_folder(folder: Path, kind: str) -> None:
 def save_folder(stored: Stored, folder: Path, extra: Mapping[str, pa.Table] | None = None) -> None:
     """Everything is written before anything is replaced. `extra` maps file names to tables."""
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
-        partial = Path(shutil.copytree(stored.folder, name, dirs_exist_ok=True))
+    with partial_folder(folder) as partial:
+        shutil.copytree(stored.folder, partial, dirs_exist_ok=True)
         for file, table in (extra or {}).items():
             export.write(table, partial / file)
         for path in sorted(partial.iterdir(), key=lambda path: path.name == FACTS):
