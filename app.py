@@ -4,12 +4,15 @@ from pathlib import Path
 
 import streamlit as st
 
+from pages.widgets.access import account_pages, require_sign_in
+
 # A Material icon in the browser tab would be fetched from Google.
 LOGO = str(Path(__file__).parent / "data/logo.svg")
 
 
 def main() -> None:
     st.set_page_config("Retrace", page_icon=LOGO, layout="wide")
+    require_sign_in()
     st.logo(LOGO)
     pages = [
         st.Page("pages/home.py", title="Home", icon=":material/home:", default=True),
@@ -17,8 +20,15 @@ def main() -> None:
         st.Page("pages/review.py", title="Review", icon=":material/gavel:"),
         st.Page("pages/nearest.py", title="Nearest", icon=":material/near_me:"),
         st.Page("pages/tuning.py", title="Tuning", icon=":material/tune:"),
+        st.Page("pages/storage.py", title="Storage", icon=":material/database:"),
     ]
-    st.navigation(pages, position="top").run()
+    page = st.navigation(pages + account_pages(), position="top")
+    if "run" in st.query_params:
+        # Imported late, so that the first page never waits for the numerical libraries.
+        from pages.widgets.runs import require_run
+
+        require_run(page)
+    page.run()
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 ROW_PX = 33
 SOFTWARE_WEBGL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
 
 
 def find_chromium() -> str | None:
@@ -52,18 +53,29 @@ def _is_open(port: int) -> bool:
 
 @contextmanager
 def running_app(
-    workspace: Path, environment: Mapping[str, str] | None = None
+    workspace: Path, environment: Mapping[str, str] | None = None, port: int | None = None
 ) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
-    port = free_port()
+    port = port or free_port()
     options = ["--no-browser", "--port", str(port), "--workspace", str(workspace)]
     with serving([sys.executable, "-m", "core", *options], port, environment) as process:
         yield f"http://127.0.0.1:{port}", process
 
 
 @contextmanager
+def shared_app(folder: Path, settings: str, port: int | None = None) -> Iterator[str]:
+    """`settings` are the operator's file, but for its `url`. The workspace is in `folder`."""
+    port = port or free_port()
+    url = f"{'https' if '[tls]' in settings else 'http'}://127.0.0.1:{port}"
+    (folder / "server.toml").write_text(f'url = "{url}"\n{settings}')
+    with running_app(folder / "workspace", {"RETRACE_CONFIG": str(folder / "server.toml")}, port):
+        yield url
+
+
+@contextmanager
 def chromium() -> Iterator[Browser]:
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_chromium(), args=SOFTWARE_WEBGL)
+        switches = [*SOFTWARE_WEBGL, LOOPBACK_ONLY]
+        yield playwright.chromium.launch(executable_path=find_chromium(), args=switches)
 
 
 def click_row(page: Page, row: int) -> None:

@@ -1,1 +1,1 @@
-"""Retrace's logic. Only the launcher imports Streamlit."""
+"""Retrace's logic. Only `core.server` imports Streamlit."""

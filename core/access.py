@@ -4,19 +4,42 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import Any, get_origin
+from typing import Any, TypeVar, get_args, get_type_hints
 
 from core.errors import RetraceError
+
+Section = TypeVar("Section")
 
 CONFIG_VARIABLE = "RETRACE_CONFIG"
 LOCATION = re.compile(r"(?P<store>[a-z][a-z0-9+.-]*://[^/]*)?(?P<path>/.*)?", re.IGNORECASE)
 # Hadoop expands or unescapes these, which could lead out of a folder after it was checked.
 EXPANDED = re.compile(r"[{}\[\]\\?\x00-\x1f]|%2e|%2f|\*.*/", re.IGNORECASE)
 TABLE = re.compile(r"\w+(\.\w+){0,2}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Oidc:
+    server_metadata_url: str = ""
+    client_id: str = ""
+    client_secret: str = field(default="", repr=False)
+    claim: str = "email"
+
+
+@dataclass(frozen=True)
+class Proxy:
+    header: str = ""
+    addresses: list[str] = field(default_factory=list)
+    secret: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class Tls:
+    certificate: str = ""
+    key: str = ""
 
 
 @dataclass(frozen=True)
@@ -28,8 +51,9 @@ class Access:
     operators: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
     tables: list[str] = field(default_factory=list)
-    oidc: dict[str, Any] = field(default_factory=dict, repr=False)
-    proxy: dict[str, Any] = field(default_factory=dict)
+    oidc: Oidc | None = None
+    proxy: Proxy | None = None
+    tls: Tls | None = None
 
     @property
     def shared(self) -> bool:
@@ -59,7 +83,9 @@ class Access:
         name = typed.strip()
         if not TABLE.fullmatch(name):
             raise RetraceError(f"{name} is not a table's name. Write it as database.table.")
-        if not _is_among(name, self.tables):
+        # A star stands for one part, or `fleet.*` would also open a catalog named fleet.
+        as_deep = [table for table in self.tables if table.count(".") == name.count(".")]
+        if not _is_among(name, as_deep):
             raise _unlisted(name, "tables", self.tables)
         return name
 
@@ -73,24 +99,39 @@ def access() -> Access:
 @cache
 def read_access(file: Path) -> Access:
     try:
-        given = tomllib.loads(file.read_text("utf-8-sig"))
+        settings = _filled(Access, tomllib.loads(file.read_text("utf-8-sig")))
+        for folder in settings.folders:
+            _locate(folder)
     except ValueError as error:
         raise RetraceError(f"{file} is not TOML in UTF-8: {error}.") from None
-    kinds: dict[str, Any] = {key.name: get_origin(key.type) or key.type for key in fields(Access)}
+    except RetraceError as error:
+        raise RetraceError(f"{file}: {error}") from None
+    return settings
+
+
+def _filled(section: type[Section], given: dict[str, Any], prefix: str = "") -> Section:
+    """A mistyped key is refused, since ignoring it could leave a door open."""
+    kinds, values = get_type_hints(section), dict(given)
     for key, value in given.items():
         if key not in kinds:
-            raise RetraceError(f"{file}: {key} is not a setting. There are {', '.join(kinds)}.")
-        items = value if isinstance(value, list) else []
-        if type(value) is not kinds[key] or not all(isinstance(item, str) for item in items):
-            shape = {str: "text in quotes", list: 'a list such as ["a", "b"]', dict: "a [section]"}
-            raise RetraceError(f"{file}: {key} must be {shape[kinds[key]]}.")
-    for folder in given.get("folders", []):
-        _locate(folder)
-    return Access(**given)
+            raise RetraceError(f"{prefix}{key} is not a setting. There are {', '.join(kinds)}.")
+        if kinds[key] is str:
+            if not isinstance(value, str):
+                raise RetraceError(f"{prefix}{key} must be text in quotes.")
+        elif kinds[key] == list[str]:
+            if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+                raise RetraceError(f'{prefix}{key} must be a list, such as ["a", "b"].')
+        elif isinstance(value, dict):
+            values[key] = _filled(get_args(kinds[key])[0], value, f"{key}.")
+        else:
+            raise RetraceError(f"{key} must be a section that starts with the line [{key}].")
+    return section(**values)
 
 
 def _is_among(name: str, patterns: list[str]) -> bool:
-    return bool(name) and any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
+    # As bytes, only ASCII changes case, so no look-alike letter turns into a listed name.
+    folded = name.encode().lower()
+    return bool(name) and any(fnmatchcase(folded, listed.encode().lower()) for listed in patterns)
 
 
 def _locate(text: str) -> tuple[str, PurePosixPath]:

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable
 from functools import partial
+from urllib.parse import quote, unquote
 
 import pandas as pd
 import streamlit as st
@@ -11,6 +12,7 @@ from core.errors import RetraceError
 from core.services import services
 from core.workspace import desk
 from core.workspace.verdicts import CLAIM_S, FRAUD, LEGITIMATE, UNSURE, Subject
+from pages.widgets.access import user_name
 from pages.widgets.downloads import download_csv
 from pages.widgets.text import plain
 
@@ -20,21 +22,30 @@ BUTTONS = {
     UNSURE: ("U", ":material/help:"),
 }
 QUEUE_ROWS = 500
+NAME_COOKIE = "retrace_reviewer"
+YEAR_S = 365 * 24 * 3600
 
 
 def reviewer_name() -> str:
+    """Asks for a name where nobody signs in. A cookie keeps it, as a link must not pass it on."""
+    if user_name():
+        return user_name()
     label = "Your name"
-    st.text_input(
-        label,
-        key="reviewer",
-        placeholder=label,
-        label_visibility="collapsed",
-        icon=":material/person:",
-        persist_state="session",
-        width=170,
-        max_chars=80,
-    )
-    return _reviewer()
+    with st.container(width=170, gap=None):
+        name = st.text_input(
+            label,
+            _remembered_name(),
+            key="reviewer",
+            placeholder=label,
+            label_visibility="collapsed",
+            icon=":material/person:",
+            persist_state="session",
+            max_chars=80,
+        ).strip()
+        if name or _remembered_name():
+            cookie = f"{NAME_COOKIE}={quote(name)}; max-age={YEAR_S}; path=/; samesite=lax"
+            st.html(f"<script>document.cookie = '{cookie}'</script>", unsafe_allow_javascript=True)
+    return name
 
 
 def review(cases: pd.DataFrame, queue: pd.DataFrame, show_case: Callable[[str], None]) -> None:
@@ -185,7 +196,11 @@ def _open_elsewhere() -> dict[str, str]:
 
 
 def _reviewer() -> str:
-    return str(st.session_state.get("reviewer", "")).strip()
+    return user_name() or str(st.session_state.get("reviewer", "")).strip()
+
+
+def _remembered_name() -> str:
+    return unquote(st.context.cookies.get(NAME_COOKIE, ""))
 
 
 def _tab() -> str:

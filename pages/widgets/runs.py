@@ -4,10 +4,20 @@ from collections.abc import Mapping
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
+from streamlit.navigation.page import StreamlitPage
 
 from core.services import services
 from pages.widgets.jobs import go_to
 from pages.widgets.text import plain
+
+
+def require_run(page: StreamlitPage) -> None:
+    """End any page whose run has been deleted, though a cache may still hold it."""
+    if (run_id := st.query_params["run"]) and run_id not in services().workspace.runs:
+        st.title(page.title, anchor=False)
+        st.info("This run is not stored. If it was deleted, the verdicts on its cases were kept.")
+        st.button("Continue", on_click=st.query_params.clear, type="primary")
+        st.stop()
 
 
 def run_bar(kinds: Mapping[str, str]) -> tuple[str | None, DeltaGenerator]:

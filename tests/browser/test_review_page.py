@@ -42,6 +42,7 @@ def test_two_reviewers_work_through_the_demo(page, url, browser):
     colleague = browser.new_page()
     colleague.goto(first_url)
     expect(colleague.get_by_text("Ana also has this case open")).to_be_visible()
+    expect(colleague.get_by_placeholder("Your name")).to_have_value("")
     sign_in(colleague, "Bo")
 
     page.get_by_placeholder("Note").fill("same stops")
@@ -64,7 +65,7 @@ def test_two_reviewers_work_through_the_demo(page, url, browser):
     page.goto(first_url.replace("/review", "/trips"))
     page.get_by_role("tab", name="Rings").click()
     page.get_by_role("button", name="Review this ring").click()
-    sign_in(page, "Ana")
+    expect(page.get_by_placeholder("Your name")).to_have_value("Ana")  # Kept across the reload.
     page.get_by_role("button", name="All legitimate").click()
     expect(page.get_by_text("No case is waiting")).to_be_visible()
     page.get_by_role("button", name="Precision").click()

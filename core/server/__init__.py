@@ -1,0 +1,1 @@
+"""The web server: starting it, and who may pass its gate."""

@@ -1,0 +1,91 @@
+"""Starts the web app behind its gate, with Spark warming up meanwhile."""
+
+import json
+import os
+import runpy
+import subprocess
+import sys
+import threading
+import webbrowser
+from argparse import Namespace
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import streamlit as st
+from starlette.middleware import Middleware
+
+from core.access import CONFIG_VARIABLE, Access, access
+from core.bundled import ROOT
+from core.errors import RetraceError
+from core.server.checks import check_settings
+from core.server.gate import USER_HEADERS, Gate
+from core.server.sign_in import streamlit_secrets
+
+FIRST_PAINT_S = 2.5  # Spark starts after this, so that it does not slow the first page.
+LOOPBACK = ["127.0.0.1", "localhost", "::1"]
+APP = ROOT / "app.py"
+
+
+def launch(options: Namespace) -> None:
+    os.environ.update(RETRACE_SPARK=options.spark, RETRACE_WORKSPACE=str(options.workspace))
+    if options.config:
+        os.environ[CONFIG_VARIABLE] = str(options.config.absolute())
+    settings = access()
+    check_settings(settings, options.host)
+    # Otherwise uvicorn lets X-Forwarded-For replace the address that the gate checks.
+    os.environ["FORWARDED_ALLOW_IPS"] = ""
+    # Streamlit looks for its settings and the pages beside the script that it believes is running.
+    sys.argv = [str(APP)]
+    sys.path.insert(0, str(ROOT))
+
+    @asynccontextmanager
+    async def listening(_app: st.App) -> AsyncIterator[None]:
+        host = f"[{options.host}]" if ":" in options.host else options.host
+        url = settings.url or f"http://{host}:{st.get_option('server.port')}"
+        print(f"Retrace is at {url}", flush=True)
+        if not (options.no_browser or settings.shared):
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        subprocess.Popen([sys.executable, "-P", "-m", "core.trips.scan.warm_up"])
+        timer = threading.Timer(FIRST_PAINT_S, _warm_up)
+        timer.daemon = True
+        timer.start()
+        yield
+
+    # Given a function rather than a script, Streamlit never runs a page without its frame.
+    st.App(
+        runpy.run_path(str(APP))["main"],
+        secrets=streamlit_secrets(settings),
+        lifespan=listening,
+        middleware=[Middleware(Gate, settings)],
+    ).run(config=_streamlit_options(options, settings))
+
+
+def _streamlit_options(options: Namespace, settings: Access) -> dict[str, Any]:
+    """These overrule any of Streamlit's own files and variables."""
+    hosts = [urlsplit(settings.url).hostname] if settings.shared else [options.host, *LOOPBACK]
+    return {
+        "server.address": options.host,
+        "server.port": options.port,
+        "server.baseUrlPath": "",
+        "server.allowedHosts": hosts,
+        "server.trustedUserHeaders": json.dumps(USER_HEADERS),
+        "server.sslCertFile": settings.tls and settings.tls.certificate,
+        "server.sslKeyFile": settings.tls and settings.tls.key,
+        # With no name set, Streamlit would ask the internet for this machine's address.
+        "browser.serverAddress": hosts[0],
+    }
+
+
+def _warm_up() -> None:
+    """Spark's first job takes seconds longer than any other, so get it over with."""
+    import pyarrow as pa
+
+    from core.engine.parcels import Parcels
+    from core.lsh.blocks import pair_up
+    from core.services import services
+
+    with suppress(RetraceError):  # The first real job reports it.
+        rows = pa.table({"low": [0, 0], "high": [0, 0], "row": [0, 1]})
+        pair_up(Parcels.of(services().engine, rows), lambda rows, _task: rows)
