@@ -6,6 +6,7 @@ BLUE = "#2f86c5"
 ORANGE = "#e0710b"
 GREEN = "#009e73"
 GREY = "#8b939f"
+CATEGORIES = [BLUE, ORANGE, GREEN, "#cc79a7", "#e6b800", "#56b4e9", "#882255", "#44aa99"]
 
 
 def rgba(colour: str, opacity: int = 255) -> list[int]:

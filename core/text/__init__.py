@@ -1,0 +1,1 @@
+"""App descriptions: their concepts, topics, misfits, clones and word vectors."""

@@ -1,0 +1,116 @@
+"""The job that finds cloned descriptions: those with nearly the same set of words."""
+
+import re
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from core.engine.jobs import Progress
+from core.engine.parcels import Parcels
+from core.engine.session import Engine
+from core.lsh.banding import Banding
+from core.lsh.estimate import sample_rows
+from core.lsh.index import Index, Search
+from core.lsh.jaccard import Jaccard
+from core.lsh.join import JoinSettings, join
+from core.lsh.tuning import Lab
+from core.ragged import Ragged
+from core.text.documents import Documents
+from core.words.segmenting import HAN
+from core.workspace.store import Stored, Workspace
+
+KIND = "clones"
+THRESHOLD = 0.8
+SAMPLE = 5000
+PIECE = re.compile(rf"[{HAN}]|[^\W{HAN}]+|.")
+COMPARED_CHARS = 5000
+
+
+@dataclass(frozen=True)
+class CloneRun:
+    stored: Stored
+
+    @cached_property
+    def documents(self) -> Documents:
+        return Documents.of_run(self.stored)
+
+    @cached_property
+    def pairs(self) -> pa.Table:
+        return self.stored.table("pairs")
+
+    @cached_property
+    def groups(self) -> list[np.ndarray]:
+        """Documents that a chain of pairs links, the largest group first."""
+        a, b = self.pairs["a"].to_numpy(), self.pairs["b"].to_numpy()
+        links = sparse.coo_array((np.ones(len(a)), (a, b)), (len(self.documents),) * 2)
+        _, labels = connected_components(links, directed=False)
+        order = np.argsort(labels, kind="stable")
+        groups = np.split(order, np.cumsum(np.bincount(labels))[:-1])
+        return sorted((group for group in groups if len(group) > 1), key=len, reverse=True)
+
+    def listing(self) -> pa.Table:
+        group = np.zeros(len(self.documents), int)
+        for number, members in enumerate(self.groups, 1):
+            group[members] = number
+        ids = {f"id_{side}": self.documents.rows["id"].take(self.pairs[side]) for side in "ab"}
+        more = {"similarity": self.pairs["similarity"], "group": group[self.pairs["a"].to_numpy()]}
+        return pa.table(ids | more)
+
+    def nearest(self, text: str, top: int) -> pa.Table:
+        """The documents that share the most words with a text."""
+        words, index = self._index
+        asked = pc.unique(self.documents.recipe.tokens(text).flatten())
+        known = pc.index_in(asked, words).fill_null(-1).to_numpy()
+        # A word that no document has still counts towards the union.
+        tokens = np.sort(np.where(known < 0, len(words) + np.arange(len(known)), known))
+        if not len(tokens):
+            return self.documents.listing(tokens, similarity=np.empty(0))
+        found = index.nearest(Ragged.of_matrix(tokens[None]), Search(top))
+        return self.documents.listing(found.rows, similarity=found.measures)
+
+    @cached_property
+    def _index(self) -> tuple[pa.Array, Index]:
+        words, sets = word_sets(self.documents.tokens)
+        return words, Index.build(sets, Jaccard(), Banding(24, 3), THRESHOLD)
+
+
+def word_sets(tokens: pa.ListArray) -> tuple[pa.Array, pa.Table]:
+    """The distinct words, and each document's set of positions among them."""
+    words = tokens.flatten().dictionary_encode()
+    cells = (tokens.value_parent_indices().to_numpy(), words.indices.to_numpy())
+    sets = sparse.csr_array((np.ones(len(words), bool), cells), (len(tokens), len(words.dictionary)))
+    column = Ragged(sets.indptr, sets.indices.astype(np.int64)).to_arrow()
+    return words.dictionary, pa.table({"row": np.arange(len(tokens)), "tokens": column})
+
+
+def find_clones(
+    documents: Documents,
+    settings: JoinSettings,
+    engine: Engine,
+    workspace: Workspace,
+    progress: Progress,
+) -> CloneRun:
+    progress(0.5, f"Comparing {len(documents):,} descriptions")
+    _, sets = word_sets(documents.tokens)
+    if len(sets) * (len(sets) - 1) // 2 > settings.max_pairs:
+        expected = Lab(sample_rows(sets, SAMPLE), len(sets)).spectrum.count(settings.threshold)
+        settings.check_size(expected, "Raise the threshold, remove exact copies")
+    pairs = join(Parcels.of(engine, sets), settings)
+    facts = {"kind": KIND, "settings": {"threshold": settings.threshold, "method": settings.method}}
+    return CloneRun(documents.store(workspace, facts, {"pairs": pairs}))
+
+
+def differences(text: str, other: str) -> list[tuple[str, bool]]:
+    """The start of `text` in stretches, each with whether `other` lacks it."""
+    mine, theirs = (PIECE.findall(whole[:COMPARED_CHARS]) for whole in (text, other))
+    return [
+        ("".join(mine[first:last]), change != "equal")
+        for change, first, last, _, _ in SequenceMatcher(None, mine, theirs).get_opcodes()
+        if first < last
+    ]

@@ -1,0 +1,157 @@
+"""Descriptions cleaned and cut into tokens: what every job on text starts from, and stores."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from core.engine.jobs import Progress, wait_for_spark
+from core.engine.parcels import Parcels
+from core.engine.session import Engine
+from core.errors import RetraceError
+from core.text.cleaning import Cleaning, dropped_for, funnel
+from core.text.corpus import Corpus
+from core.words.dictionary import Dictionary
+from core.words.filtering import WordFilter
+from core.words.neural import Hanlp
+from core.words.segmenting import segment
+from core.workspace.store import Stored, Workspace
+
+WORD_CACHE = "segmented texts"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a description becomes tokens."""
+
+    cleaning: Cleaning = field(default_factory=Cleaning)
+    segmenter: Dictionary | Hanlp = field(default_factory=Dictionary)
+    words: WordFilter = field(default_factory=WordFilter)
+
+    @classmethod
+    def classic(cls) -> "Recipe":
+        cleaning = Cleaning(chinese_only=True, strip_boilerplate=False)
+        return cls(cleaning, words=WordFilter("agnv", min_chars=2, latin=False))
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Recipe":
+        cleaning, segmenter, words = (
+            {name: tuple(v) if isinstance(v, list) else v for name, v in saved[part].items()}
+            for part in ("cleaning", "segmenter", "words")
+        )
+        kind = Hanlp if "tagger" in segmenter else Dictionary
+        return cls(Cleaning(**cleaning), kind(**segmenter), WordFilter(**words))
+
+    def with_words(self, own: tuple[str, ...], stop: tuple[str, ...]) -> "Recipe":
+        words = replace(self.words, own_words=own, stop_words=self.words.stop_words + stop)
+        return Recipe(self.cleaning, replace(self.segmenter, own_words=own), words)
+
+    def tokens(self, text: str) -> pa.ListArray:
+        """One phrase or new description, in this process."""
+        stripped = self.cleaning.strip(pa.array([text])).to_pylist()
+        return self.words.tokens(segment(stripped, self.segmenter))
+
+
+@dataclass(frozen=True)
+class Documents:
+    name: str
+    model_written: bool
+    recipe: Recipe
+    rows: pa.Table
+    """The corpus's columns, and `tokens`."""
+    dropped: pa.Table
+
+    @classmethod
+    def of_run(cls, stored: Stored) -> "Documents":
+        rows = stored.table("descriptions")
+        recipe = Recipe.from_dict(stored.table("recipe").to_pylist()[0])
+        name, model_written = stored.facts["name"], stored.facts["model_written"]
+        return cls(name, model_written, recipe, rows, stored.table("dropped"))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def tokens(self) -> pa.ListArray:
+        return self.rows["tokens"].combine_chunks()
+
+    @cached_property
+    def digest(self) -> str:
+        """The same for runs on the same documents."""
+        lists = (pc.binary_join(self.rows[name], "\0") for name in ("tokens", "categories"))
+        lines = pc.binary_join_element_wise(*self.rows.select(["id", "title", "text"]), *lists, "\n")
+        return hashlib.sha256("\n".join(lines.to_pylist()).encode()).hexdigest()[:16]
+
+    def listing(self, positions: np.ndarray, **columns: object) -> pa.Table:
+        """Documents as users see them, with further columns."""
+        rows = self.rows.select(["id", "title", "categories", "text"]).take(positions)
+        named = {"id": rows["id"], "name": rows["title"]}
+        named["category"] = pc.binary_join(rows["categories"], ", ")
+        return pa.table(named | columns | {"description": rows["text"]})
+
+    def store(
+        self, workspace: Workspace, facts: Mapping[str, Any], tables: Mapping[str, pa.Table]
+    ) -> Stored:
+        own = {"name": self.name, "model_written": self.model_written, "documents": self.digest}
+        # A recipe can hold a whole dictionary, which is too much for the facts.
+        recipe = pa.Table.from_pylist([asdict(self.recipe)])
+        shared = {"descriptions": self.rows, "dropped": self.dropped, "recipe": recipe}
+        return workspace.runs.add(own | dict(facts), shared | dict(tables))
+
+
+def prepare(
+    corpus: Corpus, recipe: Recipe, engine: Engine, workspace: Workspace, progress: Progress
+) -> Documents:
+    engine.warm_up()
+    progress(0.05, f"Cleaning {len(corpus.rows):,} descriptions")
+    rows, dropped = recipe.cleaning.apply(corpus)
+    _check_any_left(rows, dropped)
+    segmenter = recipe.segmenter
+    segmenter.tag(["词"])  # A bad model or dictionary fails here, and not on a worker.
+    wait_for_spark(engine, progress, 0.1)
+    progress(0.2, f"Cutting {len(rows):,} descriptions into words")
+    if isinstance(segmenter, Hanlp):
+        segmented = _segment_new_texts(rows["text"], segmenter, engine, workspace)
+    else:
+        segmented = _segment(rows["text"], segmenter, engine)
+    rows = rows.append_column("tokens", recipe.words.tokens(segmented))
+    wordless = pc.list_value_length(pc.field("tokens")) == 0
+    dropped = pa.concat_tables([dropped, dropped_for("No word kept", rows.filter(wordless))])
+    _check_any_left(rows := rows.filter(~wordless), dropped)
+    return Documents(corpus.name, corpus.model_written, recipe, rows, dropped)
+
+
+def _check_any_left(rows: pa.Table, dropped: pa.Table) -> None:
+    if not len(rows):
+        causes = "; ".join(list(funnel(0, dropped))[1:])
+        raise RetraceError(f"No description is left ({causes}). Check the column and the rules.")
+
+
+def _segment(texts: pa.ChunkedArray, segmenter: Dictionary | Hanlp, engine: Engine) -> pa.Table:
+    def kernel(rows: pa.Table) -> pa.Table:
+        return segment(rows["text"].to_pylist(), segmenter).append_column("row", rows["row"])
+
+    numbered = pa.table({"text": texts, "row": np.arange(len(texts))})
+    return Parcels.of(engine, numbered).map(kernel).collect().sort_by("row").drop_columns("row")
+
+
+def _segment_new_texts(
+    texts: pa.ChunkedArray, model: Hanlp, engine: Engine, workspace: Workspace
+) -> pa.Table:
+    """A neural model is slow enough that no text should meet it twice."""
+    earlier = workspace.indexes.newest_first(WORD_CACHE)
+    known = [item.table("words") for item in earlier if item.facts["model"] == model.fingerprint]
+    new = pa.table({"text": pc.unique(texts)})
+    for table in known:
+        new = new.join(table.select(["text"]), "text", join_type="left anti")
+    if len(new):
+        known.append(_segment(new["text"], model, engine).append_column("text", new["text"]))
+        facts = {"kind": WORD_CACHE, "name": "Words from HanLP", "model": model.fingerprint}
+        workspace.indexes.add(facts, {"words": known[-1]})
+    words = pa.concat_tables(known)
+    return words.take(pc.index_in(texts, words["text"].combine_chunks()))

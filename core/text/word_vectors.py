@@ -1,0 +1,39 @@
+"""The job that trains word vectors on the documents' tokens, and its stored result."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+import pyarrow as pa
+
+from core.dense import to_column
+from core.engine.jobs import Progress
+from core.text.documents import Documents
+from core.words.vectors import WordSettings, WordVectors
+from core.workspace.store import Stored, Workspace
+
+KIND = "word vectors"
+
+
+@dataclass(frozen=True)
+class WordRun:
+    stored: Stored
+
+    @cached_property
+    def vectors(self) -> WordVectors:
+        return WordVectors.from_table(self.stored.table("words"))
+
+    def document_vectors(self) -> pa.Table:
+        rows = self.stored.table("descriptions", ["id", "tokens"])
+        means = self.vectors.of_documents(rows["tokens"].combine_chunks())
+        return pa.table({"id": rows["id"], "vector": to_column(means)})
+
+
+def train_words(
+    documents: Documents, settings: WordSettings, workspace: Workspace, progress: Progress
+) -> WordRun:
+    def report(done: float) -> None:
+        progress(0.3 + 0.65 * done, f"Training on {len(documents.tokens.values):,} words")
+
+    vectors = WordVectors.train(documents.tokens, settings, report)
+    facts = {"kind": KIND, "settings": asdict(settings)}
+    return WordRun(documents.store(workspace, facts, {"words": vectors.to_table()}))
