@@ -20,6 +20,7 @@ def main() -> None:
         st.Page("pages/review.py", title="Review", icon=":material/gavel:"),
         st.Page("pages/nearest.py", title="Nearest", icon=":material/near_me:"),
         st.Page("pages/tuning.py", title="Tuning", icon=":material/tune:"),
+        st.Page("pages/apps.py", title="Apps", icon=":material/apps:"),
         st.Page("pages/storage.py", title="Storage", icon=":material/database:"),
     ]
     page = st.navigation(pages + account_pages(), position="top")

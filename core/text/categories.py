@@ -53,11 +53,9 @@ class Categories:
 
     def misfits(self, documents: Documents, space: Space) -> pa.Table:
         """The apps that fit another category better than any of their own, the worst first."""
-        judged = np.flatnonzero(np.diff(self.members.indptr))
         if len(self.names) < 2:
-            return pa.table({"position": judged[:0]})
-        batches = np.array_split(judged, -(-len(judged) // BATCH))
-        own, other, gap = map(np.concatenate, zip(*map(self._judge, batches), strict=True))
+            return pa.table({"position": np.empty(0, int)})
+        judged, own, other, gap = self.judge()
         worst = best(gap, min(MOST_MISFITS, int((gap > 0).sum())))
         positions, own, other = judged[worst], own[worst], other[worst]
         words = space.telling_words(
@@ -73,6 +71,12 @@ class Categories:
                 "words": pa.array(words, pa.list_(pa.string())),
             }
         )
+
+    def judge(self) -> list[np.ndarray]:
+        """The apps that have a category, and what `_judge` says of each."""
+        judged = np.flatnonzero(np.diff(self.members.indptr))
+        batches = np.array_split(judged, -(-len(judged) // BATCH))
+        return [judged, *map(np.concatenate, zip(*map(self._judge, batches), strict=True))]
 
     def _judge(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each one's best own category, its best other one, and how much better that one fits."""

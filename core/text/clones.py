@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from core.engine.jobs import Progress
+from core.engine.jobs import Progress, wait_for_spark
 from core.engine.parcels import Parcels
 from core.engine.session import Engine
 from core.lsh.banding import Banding
@@ -84,7 +84,9 @@ def word_sets(tokens: pa.ListArray) -> tuple[pa.Array, pa.Table]:
     """The distinct words, and each document's set of positions among them."""
     words = tokens.flatten().dictionary_encode()
     cells = (tokens.value_parent_indices().to_numpy(), words.indices.to_numpy())
-    sets = sparse.csr_array((np.ones(len(words), bool), cells), (len(tokens), len(words.dictionary)))
+    sets = sparse.csr_array(
+        (np.ones(len(words), bool), cells), (len(tokens), len(words.dictionary))
+    )
     column = Ragged(sets.indptr, sets.indices.astype(np.int64)).to_arrow()
     return words.dictionary, pa.table({"row": np.arange(len(tokens)), "tokens": column})
 
@@ -101,6 +103,7 @@ def find_clones(
     if len(sets) * (len(sets) - 1) // 2 > settings.max_pairs:
         expected = Lab(sample_rows(sets, SAMPLE), len(sets)).spectrum.count(settings.threshold)
         settings.check_size(expected, "Raise the threshold, remove exact copies")
+    wait_for_spark(engine, progress, 0.5)
     pairs = join(Parcels.of(engine, sets), settings)
     facts = {"kind": KIND, "settings": {"threshold": settings.threshold, "method": settings.method}}
     return CloneRun(documents.store(workspace, facts, {"pairs": pairs}))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from core.dense import best, from_column, to_column, unit_rows
@@ -29,7 +30,6 @@ NAMING_WORDS = 4
 @dataclass(frozen=True)
 class ConceptSettings:
     concepts: int = 200
-    classic: bool = False
     topics: int | None = None
     distribute_from: int = 50_000_000
     """From this many weights in the matrix on, Spark multiplies by it."""
@@ -89,6 +89,10 @@ class ConceptRun:
         chosen = _above_zero(weights, top)
         return self.documents.listing(chosen, weight=sign * weights[chosen])
 
+    def topic_of_each(self) -> pa.Table:
+        topics = self.topics["topic"].take(self.places["topic"])
+        return self.documents.listing(np.arange(len(topics)), topic=topics)
+
     def typical_of_topic(self, topic: int, top: int) -> pa.Table:
         inside = self.places["topic"].to_numpy() == topic
         similarity = inside * (self.vectors @ unit_rows(self.vectors[inside].mean(axis=0)))
@@ -96,17 +100,25 @@ class ConceptRun:
         return self.documents.listing(chosen, similarity=similarity[chosen])
 
     def search(self, text: str, top: int) -> Answer:
-        """By meaning. The text may be a word, a phrase or a whole new description."""
-        vector = self.space.place(self.documents.recipe.tokens(text))
+        """By meaning. The text may be a word, a phrase, a new description or a document's id."""
+        if (position := self.position_of(text)) is None:
+            vector = self.space.place(self.documents.recipe.tokens(text))
+        else:
+            vector = self.vectors[position]
         words, tags = self.space.related_words(vector, top), self.categories.suggest(vector, 3)
-        return Answer(self._near(vector, top, []), words, tags)
+        return Answer(self._near(vector, top, position), words, tags)
+
+    def position_of(self, id: str) -> int | None:
+        found = pc.index(self.documents.rows["id"], id).as_py()
+        return None if found < 0 else found
 
     def similar_to(self, position: int, top: int) -> pa.Table:
-        return self._near(self.vectors[position], top, [position])
+        return self._near(self.vectors[position], top, position)
 
-    def _near(self, vector: np.ndarray, top: int, without: list[int]) -> pa.Table:
+    def _near(self, vector: np.ndarray, top: int, own: int | None) -> pa.Table:
         similarity = self.vectors @ vector
-        similarity[without] = 0
+        if own is not None:
+            similarity[own] = 0
         chosen = _above_zero(similarity, top)
         return self.documents.listing(chosen, similarity=similarity[chosen])
 
@@ -126,7 +138,7 @@ def find_concepts(
     from core.text.topics import cluster, lay_out  # A search need not wait for scikit-learn.
 
     progress(0.4, "Weighing the words")
-    vocabulary, matrix = Vocabulary.fit(documents.tokens, settings.classic)
+    vocabulary, matrix = Vocabulary.fit(documents.tokens, documents.recipe.plain_weights)
     progress(0.5, f"Finding concepts among {matrix.shape[1]:,} terms")
     strengths, axes = _decompose(matrix, settings, engine)
     space, coordinates = Space(vocabulary, axes, strengths), matrix @ axes
@@ -143,7 +155,7 @@ def find_concepts(
         "misfits": categories.misfits(documents, space),
     }
     progress(0.95, "Storing the concepts")
-    facts = {"kind": KIND, "settings": asdict(settings)}
+    facts = {"kind": KIND, "settings": asdict(settings), "plain_weights": vocabulary.plain}
     return ConceptRun(documents.store(workspace, facts, tables))
 
 

@@ -26,6 +26,8 @@ class Corpus:
     rows: pa.Table
     """`line`, `id`, `title`, `text` and the list `categories`."""
     malformed: pa.Table
+    columns: dict[str, str]
+    """The header that each role was read from."""
     model_written: bool = False
 
     @classmethod
@@ -50,7 +52,7 @@ class Corpus:
             "text": texts["text"],
             "categories": pa.array(map(_names, categories.to_pylist()), pa.list_(pa.string())),
         }
-        return cls(raw.name, pa.table(columns), raw.rejected, model_written)
+        return cls(raw.name, pa.table(columns), raw.rejected, roles, model_written)
 
     @classmethod
     def sample(cls) -> "Corpus":
@@ -72,7 +74,9 @@ def guess_columns(table: pa.Table, chosen: Mapping[str, str]) -> dict[str, str]:
 
 
 def _listing(columns: Mapping[str, Column]) -> str | None:
-    listed = (n for n, cells in columns.items() if is_list(cells) or any_starts_with(cells, r"\[\{"))
+    listed = (
+        n for n, cells in columns.items() if is_list(cells) or any_starts_with(cells, r"\[\{")
+    )
     return next(listed, None)
 
 

@@ -1,6 +1,7 @@
 """Descriptions cleaned and cut into tokens: what every job on text starts from, and stores."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -17,44 +18,59 @@ from core.errors import RetraceError
 from core.text.cleaning import Cleaning, dropped_for, funnel
 from core.text.corpus import Corpus
 from core.words.dictionary import Dictionary
-from core.words.filtering import WordFilter
+from core.words.filtering import CAUSES, WordFilter
 from core.words.neural import Hanlp
 from core.words.segmenting import segment
 from core.workspace.store import Stored, Workspace
 
 WORD_CACHE = "segmented texts"
+LISTED_WORD = re.compile(r"[^\s,;\uff0c\uff1b\u3001]+")
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How a description becomes tokens."""
+    """How a description becomes tokens, and how those are weighed."""
 
     cleaning: Cleaning = field(default_factory=Cleaning)
     segmenter: Dictionary | Hanlp = field(default_factory=Dictionary)
     words: WordFilter = field(default_factory=WordFilter)
+    plain_weights: bool = False
 
     @classmethod
     def classic(cls) -> "Recipe":
         cleaning = Cleaning(chinese_only=True, strip_boilerplate=False)
-        return cls(cleaning, words=WordFilter("agnv", min_chars=2, latin=False))
+        words = WordFilter("agnv", min_chars=2, latin=False)
+        return cls(cleaning, words=words, plain_weights=True)
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Recipe":
-        cleaning, segmenter, words = (
-            {name: tuple(v) if isinstance(v, list) else v for name, v in saved[part].items()}
-            for part in ("cleaning", "segmenter", "words")
-        )
-        kind = Hanlp if "tagger" in segmenter else Dictionary
-        return cls(Cleaning(**cleaning), kind(**segmenter), WordFilter(**words))
+        def part(name: str) -> dict[str, Any]:
+            return {key: tuple(v) if isinstance(v, list) else v for key, v in saved[name].items()}
 
-    def with_words(self, own: tuple[str, ...], stop: tuple[str, ...]) -> "Recipe":
+        cleaning, segmenter, words = part("cleaning"), part("segmenter"), part("words")
+        kind = Hanlp if "tagger" in segmenter else Dictionary
+        return cls(
+            Cleaning(**cleaning), kind(**segmenter), WordFilter(**words), saved["plain_weights"]
+        )
+
+    def with_words(self, own_words: str, stop_words: str) -> "Recipe":
+        """Both are lists as people type them."""
+        own, stop = (tuple(LISTED_WORD.findall(text)) for text in (own_words, stop_words))
         words = replace(self.words, own_words=own, stop_words=self.words.stop_words + stop)
-        return Recipe(self.cleaning, replace(self.segmenter, own_words=own), words)
+        return replace(self, segmenter=replace(self.segmenter, own_words=own), words=words)
 
     def tokens(self, text: str) -> pa.ListArray:
         """One phrase or new description, in this process."""
-        stripped = self.cleaning.strip(pa.array([text])).to_pylist()
-        return self.words.tokens(segment(stripped, self.segmenter))
+        return self.words.tokens(self._segment(text))
+
+    def explain(self, text: str) -> list[tuple[str, str]]:
+        """Each word of a text, and whether it is kept or why it is not."""
+        segmented = self._segment(text)
+        causes = [CAUSES[cause] for cause in self.words.causes(segmented)]
+        return list(zip(segmented["words"][0].as_py(), causes, strict=True))
+
+    def _segment(self, text: str) -> pa.Table:
+        return segment(self.cleaning.strip(pa.array([text])).to_pylist(), self.segmenter)
 
 
 @dataclass(frozen=True)
@@ -84,7 +100,9 @@ class Documents:
     def digest(self) -> str:
         """The same for runs on the same documents."""
         lists = (pc.binary_join(self.rows[name], "\0") for name in ("tokens", "categories"))
-        lines = pc.binary_join_element_wise(*self.rows.select(["id", "title", "text"]), *lists, "\n")
+        lines = pc.binary_join_element_wise(
+            *self.rows.select(["id", "title", "text"]), *lists, "\n"
+        )
         return hashlib.sha256("\n".join(lines.to_pylist()).encode()).hexdigest()[:16]
 
     def listing(self, positions: np.ndarray, **columns: object) -> pa.Table:

@@ -35,7 +35,9 @@ def funnel_chart(steps: Mapping[str, int]) -> go.Figure:
 
 def poles_chart(positive: Mapping[str, float], negative: Mapping[str, float]) -> go.Figure:
     weights = dict(positive) | dict(reversed(list(negative.items())))
-    return _bars(weights, [BLUE] * len(positive) + [ORANGE] * len(negative), "Weight in the concept")
+    return _bars(
+        weights, [BLUE] * len(positive) + [ORANGE] * len(negative), "Weight in the concept"
+    )
 
 
 def explained_chart(concepts: pa.Table, chosen: int) -> go.Figure:

@@ -24,8 +24,8 @@ class Space:
 
     @classmethod
     def of_run(cls, stored: Stored) -> "Space":
-        terms, classic = stored.table("terms"), stored.facts["settings"]["classic"]
-        vocabulary = Vocabulary(terms["term"].to_pylist(), terms["rarity"].to_numpy(), classic)
+        terms, plain = stored.table("terms"), stored.facts["plain_weights"]
+        vocabulary = Vocabulary(terms["term"].to_pylist(), terms["rarity"].to_numpy(), plain)
         strengths = stored.table("concepts")["strength"].to_numpy()
         return cls(vocabulary, from_column(terms["vector"]), strengths)
 
@@ -53,7 +53,9 @@ class Space:
         """The words that occur in the same kind of document, with their similarity."""
         return self._heaviest(self._word_directions @ unit_rows(vector * self.strengths), top)
 
-    def telling_words(self, tokens: pa.ListArray, direction: np.ndarray, top: int) -> list[list[str]]:
+    def telling_words(
+        self, tokens: pa.ListArray, direction: np.ndarray, top: int
+    ) -> list[list[str]]:
         """For each document, its own words that pull it hardest along its row of `direction`."""
         weights, found = self.vocabulary.weigh(tokens), []
         for row, (first, last) in enumerate(zip(weights.indptr, weights.indptr[1:], strict=False)):

@@ -29,21 +29,21 @@ class Vocabulary:
     terms: list[str]
     """The commonest first."""
     rarity: np.ndarray
-    classic: bool = False
+    plain: bool = False
     """Count / length x ln(documents / documents with the term), of whole words only."""
 
     @classmethod
-    def fit(cls, tokens: pa.ListArray, classic: bool) -> tuple["Vocabulary", sparse.csr_array]:
+    def fit(cls, tokens: pa.ListArray, plain: bool) -> tuple["Vocabulary", sparse.csr_array]:
         """The vocabulary, and these documents' weights."""
-        terms, counts = _count_terms(tokens, classic)
+        terms, counts = _count_terms(tokens, plain)
         documents = np.bincount(counts.indices, minlength=len(terms))
         # Ties go by the term, so that the order of the documents makes no difference.
-        order = np.lexsort((terms, -documents))[:MAX_TERMS]
-        order = order[documents[order] > (not classic and len(tokens) >= ENOUGH_DOCUMENTS)]
-        rarity = np.log((len(tokens) + (not classic)) / documents[order]).astype(np.float32)
+        order = np.lexsort((np.array(terms), -documents))[:MAX_TERMS]
+        order = order[documents[order] > (not plain and len(tokens) >= ENOUGH_DOCUMENTS)]
+        rarity = np.log((len(tokens) + (not plain)) / documents[order]).astype(np.float32)
         if not rarity.any():
             raise RetraceError("These descriptions have no words that tell some from the others.")
-        vocabulary = cls([terms[position] for position in order], rarity, classic)
+        vocabulary = cls([terms[position] for position in order], rarity, plain)
         return vocabulary, vocabulary._weigh(terms, counts)
 
     @cached_property
@@ -55,13 +55,13 @@ class Vocabulary:
         return np.array([not term.endswith(PART) for term in self.terms])
 
     def weigh(self, tokens: pa.ListArray) -> sparse.csr_array:
-        return self._weigh(*_count_terms(tokens, self.classic))
+        return self._weigh(*_count_terms(tokens, self.plain))
 
     def _weigh(self, terms: list[str], counts: sparse.csr_array) -> sparse.csr_array:
         own = np.array([self.positions.get(term, -1) for term in terms], int)[counts.indices]
         known = own >= 0
         rows, columns, found = counts.tocoo().row[known], own[known], counts.data[known]
-        if self.classic:
+        if self.plain:
             weights = found / counts.sum(axis=1)[rows] * self.rarity[columns]
         else:
             weights = np.log1p(found) * self.rarity[columns]
@@ -76,16 +76,16 @@ def _to_unit_length(weights: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return weights / np.sqrt(np.bincount(groups, weights**2))[groups]
 
 
-def _count_terms(tokens: pa.ListArray, classic: bool) -> tuple[list[str], sparse.csr_array]:
+def _count_terms(tokens: pa.ListArray, plain: bool) -> tuple[list[str], sparse.csr_array]:
     words = tokens.flatten().dictionary_encode()
     rows = tokens.value_parent_indices().to_numpy()
     places = np.arange(len(rows)) - np.searchsorted(rows, rows)
-    emphasis = 1 + (not classic) * OPENING_BONUS * np.exp(-places / OPENING_WORDS)
+    emphasis = 1 + (not plain) * OPENING_BONUS * np.exp(-places / OPENING_WORDS)
     distinct = words.dictionary.to_pylist()
     counts = sparse.csr_array(
         (emphasis, (rows, words.indices.to_numpy())), (len(tokens), len(distinct)), np.float32
     )
-    if classic:
+    if plain:
         return distinct, counts
     lists = pa.array(map(_terms_of, distinct), pa.list_(pa.string()))
     terms = lists.flatten().dictionary_encode()

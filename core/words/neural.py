@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -35,6 +35,14 @@ class Hanlp:
     @property
     def downloads(self) -> bool:
         return not all(Path(model).is_dir() for model in (self.tokenizer, self.tagger))
+
+    def located(self) -> "Hanlp":
+        """With folders as absolute paths, which mean the same in another process."""
+        tokenizer, tagger = (
+            str(Path(model).resolve()) if Path(model).is_dir() else model
+            for model in (self.tokenizer, self.tagger)
+        )
+        return replace(self, tokenizer=tokenizer, tagger=tagger)
 
     @property
     def fingerprint(self) -> str:

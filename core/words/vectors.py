@@ -1,6 +1,7 @@
 """Word2Vec: words that keep the same company get close vectors."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -43,7 +44,12 @@ class WordVectors:
     vectors: np.ndarray
 
     @classmethod
-    def train(cls, tokens: pa.ListArray, settings: WordSettings) -> "WordVectors":
+    def train(
+        cls,
+        tokens: pa.ListArray,
+        settings: WordSettings,
+        report: Callable[[float], None] = lambda _done: None,
+    ) -> "WordVectors":
         from gensim.models import Word2Vec  # A second to import.
 
         sentences = tokens.to_pylist()
@@ -62,7 +68,12 @@ class WordVectors:
                 "count that a word needs (--min-count)."
             )
         enough = np.clip(WORDS_TO_SEE // model.corpus_total_words, FEWEST_EPOCHS, MOST_EPOCHS)
-        model.train(sentences, total_examples=len(sentences), epochs=settings.epochs or int(enough))
+        epochs = settings.epochs or int(enough)
+        rates = np.linspace(model.alpha, model.min_alpha, epochs + 1)
+        for epoch in range(epochs):
+            report(epoch / epochs)
+            model.alpha, model.min_alpha = rates[epoch : epoch + 2]
+            model.train(sentences, total_examples=len(sentences), epochs=1)
         # All vectors drift one way in training, which would make any two words look alike.
         vectors = model.wv.vectors - model.wv.vectors.mean(axis=0)
         return cls(pa.array(model.wv.index_to_key), vectors)

@@ -22,13 +22,18 @@ def check_folder(folder: Path, kind: str) -> None:
             raise RetraceError(f"{folder} holds other files. Name a new or empty folder.") from None
 
 
-def save_folder(stored: Stored, folder: Path, extra: Mapping[str, pa.Table] | None = None) -> None:
-    """Everything is written before anything is replaced. `extra` maps file names to tables."""
+def save_folder(
+    stored: Stored, folder: Path, extra: Mapping[str, pa.Table | bytes] | None = None
+) -> None:
+    """Everything is written before anything is replaced. `extra` adds files by name."""
     folder.mkdir(parents=True, exist_ok=True)
     with partial_folder(folder) as partial:
         shutil.copytree(stored.folder, partial, dirs_exist_ok=True)
-        for file, table in (extra or {}).items():
-            export.write(table, partial / file)
+        for file, content in (extra or {}).items():
+            if isinstance(content, bytes):
+                (partial / file).write_bytes(content)
+            else:
+                export.write(content, partial / file)
         for path in sorted(partial.iterdir(), key=lambda path: path.name == FACTS):
             path.replace(folder / path.name)
 

@@ -63,7 +63,14 @@ def _add_words(parser: ArgumentParser) -> None:
     add("--own-words", help="words never to cut or drop", **files)
     add("--stop-words", help="more words to drop", **files)
     add("--tags", metavar="LETTERS", help="parts of speech to keep, such as nva")
-    add = parser.add_argument_group("HanLP", "Each of these implies --segmenter hanlp.").add_argument
+    add = parser.add_argument_group(
+        "HanLP", "Each of these implies --segmenter hanlp."
+    ).add_argument
     add("--tokenizer", metavar="MODEL", help="a pretrained name or a folder")
     add("--tagger", metavar="MODEL", help="a pretrained name or a folder")
-    add("--accept-licence", action="store_true", help="of the pretrained models: non-commercial")
+    add(
+        "--accept-licence",
+        dest="licence_accepted",
+        action="store_true",
+        help="of the pretrained models: non-commercial",
+    )

@@ -1,0 +1,119 @@
+"""Concepts: their quality, and the solver beside scikit-learn, PROPACK and Spark's."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+from scipy.sparse.linalg import svds
+from sklearn.metrics import roc_auc_score
+from sklearn.utils.extmath import randomized_svd
+
+from benchmarks.common import heading, row, timed
+from benchmarks.text_peers import spark_svd
+from benchmarks.texts import Place, a_place, real_corpus
+from core.dense import unit_rows
+from core.text.categories import Categories
+from core.text.concepts import ConceptRun, ConceptSettings, find_concepts
+from core.text.corpus import Corpus
+from core.text.documents import Documents, Recipe, prepare
+from core.text.svd import decompose
+from core.text.weighting import Vocabulary
+
+NEIGHBOURS = 10
+MOVED = 200
+
+
+def neighbour_precision(corpus: Corpus, documents: Documents, vectors: np.ndarray) -> float:
+    """The share of an app's neighbours that have its first category. A dropped app scores 0."""
+    lists = documents.rows["categories"].to_pylist()
+    labels = np.unique([own[0] for own in lists if own], return_inverse=True)[1]
+    vectors = unit_rows(vectors[[bool(own) for own in lists]])
+    similarity = vectors @ vectors.T
+    np.fill_diagonal(similarity, -np.inf)
+    nearest = np.argpartition(-similarity, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]
+    categorised = sum(map(bool, corpus.rows["categories"].to_pylist()))
+    return float((labels[nearest] == labels[:, None]).sum() / NEIGHBOURS / categorised)
+
+
+def misfit_auc(run: ConceptRun) -> float:
+    """Of telling apps that were moved to another app's category from the rest."""
+    random = np.random.default_rng(0)
+    lists = run.documents.rows["categories"].to_pylist()
+    listed = np.flatnonzero([bool(own) for own in lists])
+    moved = np.zeros(len(lists), bool)
+    for position, donor in random.choice(listed, (MOVED, 2), replace=False):
+        moved[position] = not set(lists[position]) & set(lists[donor])
+        lists[position] = lists[donor] if moved[position] else lists[position]
+    judged, _, _, gap = Categories.of(pa.array(lists), run.vectors).judge()
+    return float(roc_auc_score(moved[judged], gap))
+
+
+def fit(corpus: Corpus, recipe: Recipe, place: Place) -> ConceptRun:
+    return find_concepts(prepare(corpus, recipe, *place), ConceptSettings(), *place)
+
+
+def quality(place: Place) -> None:
+    heading("Quality with 200 concepts", "Corpus", "Recipe", "Neighbour precision", "Misfit AUC")
+    plain = replace(Recipe(), plain_weights=True)
+    for name, other in {"iflytek": Recipe.classic(), "fdroid": plain}.items():
+        corpus = real_corpus(name)
+        for recipe in (Recipe(), other):
+            run = fit(corpus, recipe, place)
+            precision = neighbour_precision(corpus, run.documents, run.vectors)
+            title = "Plain TF-IDF" if recipe.plain_weights else "Default"
+            row(name, title, f"{precision:.3f}", f"{misfit_auc(run):.3f}")
+
+
+def solvers(matrix: sparse.csr_array) -> None:
+    title = "SVD of {:,} x {:,}, with {:,} weights".format(*matrix.shape, matrix.nnz)
+    heading(title, "Concepts", "Solver", "Seconds", "Largest error")
+    gram = (matrix.astype(float) @ matrix.T).toarray()
+    exact = np.sqrt(np.linalg.eigvalsh(gram)[::-1][:1000])
+    decompose(matrix[:500], 10)
+    contenders: dict[str, Callable[[int], np.ndarray]] = {
+        "Retrace": lambda rank: decompose(matrix, rank).values,
+        "scikit-learn": lambda rank: randomized_svd(matrix, rank, n_iter=5, random_state=0)[1],
+        "PROPACK": lambda rank: svds(matrix, rank, solver="propack", rng=0)[1][::-1],
+    }
+    for rank in (200, 1000):
+        results = {name: timed(partial(solve, rank)) for name, solve in contenders.items()}
+        if rank == 200:
+            results["Spark's computeSVD"] = spark_svd(matrix, rank)
+        for solver, (values, seconds) in results.items():
+            row(rank, solver, f"{seconds:.2f}", f"{np.abs(values / exact[:rank] - 1).max():.3%}")
+
+
+def mixed(corpus: Corpus, times: int) -> Corpus:
+    """A larger corpus, in which each text's halves come from two real ones."""
+    texts, random = corpus.rows["text"].to_pylist(), np.random.default_rng(0)
+    first, second = random.integers(len(texts), size=(2, times * len(texts)))
+    halves = [(text[: len(text) // 2], text[len(text) // 2 :]) for text in texts]
+    joined = [halves[a][0] + halves[b][1] for a, b in zip(first, second, strict=True)]
+    rows = corpus.rows.take(first).drop_columns("text").append_column("text", pa.array(joined))
+    return replace(corpus, rows=rows)
+
+
+def growth(corpus: Corpus, place: Place) -> None:
+    heading("The whole job", "Descriptions", "Seconds", "Search, median ms", "Slowest ms")
+    for size in (corpus, mixed(corpus, 10)):
+        run, seconds = timed(partial(fit, size, Recipe(), place))
+        phrases = pc.utf8_slice_codeunits(run.documents.rows["text"][:101], 0, 30).to_pylist()
+        times = [timed(partial(run.search, text, 10))[1] * 1000 for text in phrases][1:]
+        row(f"{len(size.rows):,}", f"{seconds:.1f}", f"{np.median(times):.1f}", f"{max(times):.1f}")
+
+
+def main() -> None:
+    corpus = real_corpus("iflytek")
+    with a_place() as place:
+        quality(place)
+        growth(corpus, place)
+        tokens = prepare(corpus, Recipe(), *place).tokens
+    solvers(Vocabulary.fit(tokens, plain=False)[1])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,69 @@
+"""Starts the jobs on descriptions, and reopens their runs."""
+
+import streamlit as st
+
+from core.engine.jobs import Progress
+from core.errors import RetraceError
+from core.lsh.join import JoinSettings
+from core.services import services
+from core.text import clones, concepts, word_vectors
+from core.text.clones import CloneRun, find_clones
+from core.text.concepts import ConceptRun, ConceptSettings, find_concepts
+from core.text.corpus import Corpus
+from core.text.documents import Documents, Recipe, prepare
+from core.text.word_vectors import WordRun, train_words
+from core.words.vectors import WordSettings
+from pages.widgets.descriptions.settings import Settings
+from pages.widgets.jobs import go_to
+
+RUNS = {concepts.KIND: ConceptRun, clones.KIND: CloneRun, word_vectors.KIND: WordRun}
+DOING = {
+    ConceptSettings: "Finding the concepts in",
+    JoinSettings: "Finding the clones in",
+    WordSettings: "Training word vectors on",
+}
+
+
+def start(
+    source: Documents | tuple[Corpus, Recipe],
+    settings: Settings
+) -> None:
+    """Run the job that the settings are for, and follow it."""
+    engine, workspace = services().engine, services().workspace
+
+    def work(progress: Progress) -> str:
+        documents = (
+            prepare(*source, engine, workspace, progress) if isinstance(source, tuple) else source
+        )
+        if isinstance(settings, ConceptSettings):
+            return find_concepts(documents, settings, engine, workspace, progress).stored.id
+        if isinstance(settings, JoinSettings):
+            return find_clones(documents, settings, engine, workspace, progress).stored.id
+        return train_words(documents, settings, workspace, progress).stored.id
+
+    name = source[0].name if isinstance(source, tuple) else source.name
+    go_to(job=services().jobs.start(f"{DOING[type(settings)]} {name}", work).id)
+
+
+@st.cache_resource(max_entries=6, show_spinner=False)
+def open_run(run_id: str) -> object:
+    stored = services().workspace.runs.get(run_id)
+    if stored.facts["kind"] not in RUNS:
+        raise RetraceError("That run is not about app descriptions.")
+    return RUNS[stored.facts["kind"]](stored)
+
+
+@st.cache_resource(max_entries=2, show_spinner="Opening the run")
+def open_documents(run_id: str) -> Documents:
+    open_run(run_id)
+    return Documents.of_run(services().workspace.runs.get(run_id))
+
+
+def run_of_kind(kind: str, run_id: str) -> object:
+    """This run if it is of that kind, or else the latest such run on the same documents."""
+    runs = services().workspace.runs
+    own = runs.get(run_id)
+    for stored in [own, *runs.newest_first(kind)]:
+        if (stored.facts["kind"], stored.facts["documents"]) == (kind, own.facts["documents"]):
+            return open_run(stored.id)
+    return None

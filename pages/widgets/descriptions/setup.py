@@ -1,0 +1,135 @@
+"""From an uploaded table to a job: columns, cleaning and words, each with a live preview."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pyarrow as pa
+import streamlit as st
+
+from core.files.tables import RawTable
+from core.text.cleaning import Cleaning, funnel
+from core.text.corpus import Corpus, guess_columns
+from core.text.documents import Recipe
+from core.text.figures import funnel_chart
+from core.text.roles import LABELS
+from core.words.dictionary import Dictionary
+from core.words.filtering import CAUSES, PARTS_OF_SPEECH
+from core.words.neural import LICENCE, Hanlp
+from pages.widgets.access import is_operator
+from pages.widgets.descriptions.jobs import start
+from pages.widgets.descriptions.settings import JOBS
+from pages.widgets.downloads import download_csv
+from pages.widgets.drawing import show_chart
+from pages.widgets.text import plain
+
+PREVIEW_CHARS = 400
+
+
+def set_up(raw: RawTable) -> None:
+    rules, preview = st.columns(2, gap="medium")
+    with rules:
+        roles = _ask_columns(raw)
+        corpus = _corpus(id(raw), roles, raw)
+        classic = st.toggle(
+            "Classic recipe", help="Chinese words of two or more characters, with plain TF-IDF."
+        )
+        recipe = Recipe.classic() if classic else Recipe()
+        cleaning, words = st.tabs(["Cleaning", "Words"])
+        with cleaning:
+            recipe = replace(recipe, cleaning=_ask_cleaning(recipe.cleaning, corpus))
+        with words:
+            recipe = _ask_words(recipe)
+    with preview:
+        rows, dropped = _cleaned(id(raw), roles, recipe.cleaning, corpus)
+        st.subheader(f"{len(rows):,} usable descriptions", anchor=False)
+        show_chart(funnel_chart(funnel(len(rows), dropped)), "Rows left after each rule", "funnel")
+        if len(dropped):
+            download_csv("Dropped rows", lambda: dropped, "dropped-rows", "tertiary")
+        _preview_words(recipe, rows["text"][0].as_py()[:PREVIEW_CHARS] if len(rows) else "")
+    with st.bottom, st.container(horizontal=True, vertical_alignment="bottom"):
+        slot = st.container(horizontal=True, width="content")
+        with st.popover("Settings", icon=":material/settings:"):
+            jobs = {label: ask() for label, ask in JOBS.values()}
+        for number, (label, settings) in enumerate(jobs.items()):
+            if slot.button(label, type="secondary" if number else "primary"):
+                start((corpus, recipe), settings)
+
+
+def _ask_columns(raw: RawTable) -> dict[str, str]:
+    guess, headers = guess_columns(raw.table, {}), ["", *raw.table.column_names]
+    return {
+        role: slot.selectbox(
+            label, headers, headers.index(guess.get(role, "")), lambda name: name or "None"
+        )
+        for slot, (role, label) in zip(st.columns(len(LABELS)), LABELS.items(), strict=True)
+    }
+
+
+def _ask_cleaning(preset: Cleaning, corpus: Corpus) -> Cleaning:
+    return Cleaning(
+        st.number_input("Fewest characters", 1, 10_000, preset.min_chars, width=160),
+        st.checkbox("Drop descriptions with no Chinese", preset.chinese_only),
+        tuple(st.multiselect("Keep only these categories", corpus.categories, placeholder="All")),
+        st.checkbox("Strip markup, links and changelogs", preset.strip_boilerplate),
+    )
+
+
+def _ask_words(preset: Recipe) -> Recipe:
+    neural = st.radio("Chinese segmenter", ["Dictionary", "HanLP"], horizontal=True) == "HanLP"
+    segmenter = _ask_hanlp() if neural else _ask_dictionary()
+    tags = st.multiselect(
+        "Chinese parts of speech to keep",
+        PARTS_OF_SPEECH,
+        list(preset.words.tags),
+        PARTS_OF_SPEECH.__getitem__,
+    )
+    left, right = st.columns(2)
+    own = left.text_area("Words never to cut or drop", height=80)
+    stop = right.text_area("More words to drop", height=80)
+    kept = replace(preset.words, tags="".join(tags))
+    return replace(preset, segmenter=segmenter, words=kept).with_words(own, stop)
+
+
+def _ask_dictionary() -> Dictionary:
+    uploads = st.file_uploader("HanLP 1.x dictionaries (optional)", accept_multiple_files=True)
+    return Dictionary("\n".join(upload.getvalue().decode("utf-8-sig") for upload in uploads))
+
+
+def _ask_hanlp() -> Hanlp:
+    model = Hanlp()
+    if is_operator():  # Loading a model runs code that its folder names.
+        left, right = st.columns(2)
+        model = Hanlp(
+            left.text_input("Tokenizer: a pretrained name or a folder", model.tokenizer),
+            right.text_input("Tagger: a pretrained name or a folder", model.tagger),
+        ).located()
+    if model.downloads:
+        st.caption(LICENCE)
+        return replace(model, licence_accepted=st.checkbox("I accept that licence"))
+    return model
+
+
+def _preview_words(recipe: Recipe, example: str) -> None:
+    text = st.text_area("Try the word rules on a text", example, max_chars=PREVIEW_CHARS)
+    with st.spinner("Loading the segmenter"):
+        words = recipe.explain(text)
+    kept = CAUSES[0]
+    marked = (
+        f":blue-background[{plain(word)}]" if cause == kept else f":gray[~~{plain(word)}~~]"
+        for word, cause in words
+    )
+    st.markdown(" ".join(marked))
+    causes = Counter(cause for _, cause in words)
+    st.caption(" · ".join(f"{cause}: {causes[cause]}" for cause in CAUSES if causes[cause]))
+
+
+@st.cache_resource(max_entries=1, scope="session", show_spinner=False)
+def _corpus(upload: int, roles: dict[str, str], _raw: RawTable) -> Corpus:
+    return Corpus.of(_raw, roles)
+
+
+@st.cache_resource(max_entries=1, scope="session", show_spinner="Cleaning the descriptions")
+def _cleaned(
+    upload: int, roles: dict[str, str], cleaning: Cleaning, _corpus: Corpus
+) -> tuple[pa.Table, pa.Table]:
+    return cleaning.apply(_corpus)
