@@ -3,7 +3,19 @@
 import subprocess
 import sys
 
-ALL = ["pairs", "scan", "unseen", "history", "calibration", "nearest", "tuning", "vectors", "pages"]
+ALL = [
+    "pairs",
+    "scan",
+    "unseen",
+    "history",
+    "calibration",
+    "nearest",
+    "tuning",
+    "vectors",
+    "concepts",
+    "words",
+    "pages",
+]
 
 for name in sys.argv[1:] or ALL:
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

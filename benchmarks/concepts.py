@@ -3,17 +3,21 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyspark.mllib.linalg import SparseVector
+from pyspark.mllib.linalg.distributed import RowMatrix
+from pyspark.sql import SparkSession
 from scipy import sparse
 from scipy.sparse.linalg import svds
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.extmath import randomized_svd
 
 from benchmarks.common import heading, row, timed
-from benchmarks.text_peers import spark_svd
+from benchmarks.plain_spark import on_plain_spark
 from benchmarks.texts import Place, a_place, real_corpus
 from core.dense import unit_rows
 from core.text.categories import Categories
@@ -68,6 +72,18 @@ def quality(place: Place) -> None:
             row(name, title, f"{precision:.3f}", f"{misfit_auc(run):.3f}")
 
 
+def spark_svd(spark: SparkSession, matrix: sparse.csr_array, rank: int) -> tuple[np.ndarray, float]:
+    """Neither making the rows nor the left singular vectors is timed."""
+    matrix.sort_indices()
+    vectors = [
+        SparseVector(matrix.shape[1], matrix.indices[first:last], matrix.data[first:last])
+        for first, last in pairwise(matrix.indptr)
+    ]
+    rows = RowMatrix(spark.sparkContext.parallelize(vectors).cache())
+    rows.computeSVD(2)
+    return timed(lambda: rows.computeSVD(rank).s.toArray())
+
+
 def solvers(matrix: sparse.csr_array) -> None:
     title = "SVD of {:,} x {:,}, with {:,} weights".format(*matrix.shape, matrix.nnz)
     heading(title, "Concepts", "Solver", "Seconds", "Largest error")
@@ -82,7 +98,7 @@ def solvers(matrix: sparse.csr_array) -> None:
     for rank in (200, 1000):
         results = {name: timed(partial(solve, rank)) for name, solve in contenders.items()}
         if rank == 200:
-            results["Spark's computeSVD"] = spark_svd(matrix, rank)
+            results["Spark's computeSVD"] = on_plain_spark(spark_svd, matrix, rank)
         for solver, (values, seconds) in results.items():
             row(rank, solver, f"{seconds:.2f}", f"{np.abs(values / exact[:rank] - 1).max():.3%}")
 

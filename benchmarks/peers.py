@@ -1,11 +1,8 @@
 """Other people's joins, on the same input as ours."""
 
 import os
-import warnings
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from itertools import combinations_with_replacement
-from multiprocessing import get_context
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +13,7 @@ from pyspark.sql import functions as sql
 from rensa import RMinHash, RMinHashLSH
 
 from benchmarks.common import timed
-from core.engine.java import java_environment
+from benchmarks.plain_spark import on_plain_spark
 from core.lsh.banding import Banding
 
 Join = Callable[[SparkSession, pa.Table, float], tuple[int, float]]
@@ -34,16 +31,12 @@ def spark_euclidean_join(rows: pa.Table, threshold: float) -> tuple[int, float]:
 
 
 def _in_own_jvm(join: Join, rows: pa.Table, threshold: float) -> tuple[int, float]:
-    """Retrace's settings for the JVM are not the ones that suit Spark ML."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(_warm_and_run, join, rows, threshold).result()
+    return on_plain_spark(_warm_and_run, join, rows, threshold)
 
 
-def _warm_and_run(join: Join, rows: pa.Table, threshold: float) -> tuple[int, float]:
-    os.environ.update(java_environment(), SPARK_LOCAL_IP="127.0.0.1")
-    warnings.simplefilter("ignore", FutureWarning)
-    builder = SparkSession.Builder().master("local[*]").config("spark.ui.enabled", "false")
-    spark = builder.config("spark.driver.memory", "6g").getOrCreate()
+def _warm_and_run(
+    spark: SparkSession, join: Join, rows: pa.Table, threshold: float
+) -> tuple[int, float]:
     join(spark, rows[: len(rows) // 10], threshold)
     return join(spark, rows, threshold)
 

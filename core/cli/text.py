@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from core.cli.common import progress_to_stderr, read_input, say, settings_from, write
+from core.cli.common import progress_to_stderr, read_input, remembered, say, settings_from, write
 from core.engine.session import Engine
 from core.errors import RetraceError
 from core.files import export
+from core.files.formats.encodings import to_utf_8
 from core.lsh.join import JoinSettings
 from core.text import clones, word_vectors
 from core.text.cleaning import funnel
@@ -79,9 +80,10 @@ def words(options: Namespace) -> None:
 def _prepare(options: Namespace) -> tuple[Documents, Engine, Workspace]:
     recipe, engine = _recipe(options), Engine(options.spark)
     engine.warm_up()
-    named = {role: getattr(options, f"role {role}") for role in LABELS}
-    chosen = {role: name for role, name in named.items() if name is not None}
-    corpus = Corpus.of(read_input(options.files, options), chosen)
+    raw = read_input(options.files, options)
+    with remembered(options, "text", raw, LABELS) as options:
+        chosen = {role: name for role in LABELS if (name := getattr(options, role)) is not None}
+        corpus = Corpus.of(raw, chosen)
     say("Columns: " + ", ".join(f"{name} (--{role})" for role, name in corpus.columns.items()))
     workspace = Workspace(options.workspace)
     documents = prepare(corpus, recipe, engine, workspace, progress_to_stderr())
@@ -99,21 +101,21 @@ def _recipe(options: Namespace) -> Recipe:
         categories=tuple(options.only),
     )
     kept = replace(preset.words, tags=options.tags or preset.words.tags)
-    own, stop = (_text_of(paths, options) for paths in (options.own_words, options.stop_words))
+    own, stop = (_text_of(paths) for paths in (options.own_words, options.stop_words))
     recipe = replace(preset, cleaning=cleaning, segmenter=_segmenter(options), words=kept)
     return recipe.with_words(own, stop)
 
 
 def _segmenter(options: Namespace) -> Dictionary | Hanlp:
     if not (options.segmenter == "hanlp" or options.tokenizer or options.tagger):
-        return Dictionary(_text_of(options.dictionary, options))
+        return Dictionary(_text_of(options.dictionary))
     if options.dictionary or options.segmenter == "dictionary":
         raise RetraceError("Choose either the dictionary segmenter or HanLP's models, not both.")
     return settings_from(options, Hanlp, own_words=()).located()
 
 
-def _text_of(paths: list[Path], options: Namespace) -> str:
-    return "\n".join(path.read_text(options.encoding or "utf-8-sig") for path in paths)
+def _text_of(paths: list[Path]) -> str:
+    return "\n".join(to_utf_8(path.name, path.read_bytes(), None)[0].decode() for path in paths)
 
 
 def _print_row(similarity: float, *cells: str) -> None:

@@ -32,7 +32,7 @@ class Cleaning:
     strip_boilerplate: bool = True
 
     def apply(self, corpus: Corpus) -> tuple[pa.Table, pa.Table]:
-        """The cleaned rows, and the `line`, `id` and `cause` of each dropped one."""
+        """The cleaned rows, and the place, `id` and `cause` of each dropped one."""
         rows = corpus.rows
         text = self.strip(rows["text"])
         length = pc.utf8_length(text).to_numpy()
@@ -45,9 +45,8 @@ class Cleaning:
             "Another category": ~self._in_categories(rows["categories"]),
         }
         broken = np.select(list(rules.values()), range(len(rules)), -1)
-        malformed = corpus.malformed.select(["line"])
-        malformed = malformed.append_column("id", pa.nulls(len(malformed), pa.string()))
-        dropped = [dropped_for(MALFORMED, malformed)]
+        unread = corpus.malformed
+        dropped = [dropped_for(MALFORMED, unread.append_column("id", pa.nulls(len(unread), "str")))]
         dropped += [dropped_for(cause, rows.filter(broken == n)) for n, cause in enumerate(rules)]
         cleaned = rows.set_column(rows.column_names.index("text"), "text", text)
         return cleaned.filter(broken < 0), pa.concat_tables(dropped)
@@ -69,8 +68,7 @@ class Cleaning:
 
 
 def dropped_for(cause: str, rows: pa.Table) -> pa.Table:
-    causes = pa.repeat(cause, len(rows))
-    return pa.table({"line": rows["line"].cast(pa.int64()), "id": rows["id"], "cause": causes})
+    return rows.select(["file", "line", "id"]).append_column("cause", pa.repeat(cause, len(rows)))
 
 
 def funnel(kept: int, dropped: pa.Table) -> dict[str, int]:

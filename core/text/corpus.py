@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -24,7 +25,7 @@ CLEARLY_LONGER = 1.5
 class Corpus:
     name: str
     rows: pa.Table
-    """`line`, `id`, `title`, `text` and the list `categories`."""
+    """`file`, `line`, `id`, `title`, `text` and the list `categories`."""
     malformed: pa.Table
     columns: dict[str, str]
     """The header that each role was read from."""
@@ -40,12 +41,11 @@ class Corpus:
             )
         cells = {role: table[name] for role, name in roles.items()}
         categories = cells.pop("category", pa.nulls(len(table)))
-        if nested := [roles[role] for role in cells if pa.types.is_nested(cells[role].type)]:
-            raise RetraceError(f"The column {nested[0]} holds lists or records, not text.")
         texts = {role: to_text(column) for role, column in cells.items()}
-        numbers = pa.array(raw.lines).cast(pa.string())
+        numbers = raw.row_ids()
         ids = pc.coalesce(texts.get("id", numbers), numbers)
         columns = {
+            "file": raw.file_of(np.arange(len(table))),
             "line": raw.lines,
             "id": ids,
             "title": pc.coalesce(texts.get("title", ids), ids),

@@ -109,7 +109,9 @@ def test_topics_gather_the_apps_of_a_category_under_distinct_names(run):
     assert len(set(run.topics["topic"].to_pylist())) == len(run.topics)
 
 
-@pytest.mark.parametrize("texts", [["quick loans today"], ["quick loans today"] * 2 + ["stock market news"]])
+@pytest.mark.parametrize(
+    "texts", [["quick loans today"], ["quick loans today"] * 2 + ["stock market news"]]
+)
 def test_a_tiny_corpus_gives_as_many_concepts_as_it_has(texts, place):
     run = find_concepts(documents_of(texts, place), ConceptSettings(5000), *place)
     assert len(run.concepts) == len(set(texts))
@@ -126,11 +128,15 @@ def test_plain_weights_are_count_over_length_times_log_rarity():
     tokens = pa.array([["贷款", "贷款", "利息"], ["股票", "利息"]])
     vocabulary, matrix = Vocabulary.fit(tokens, plain=True)
     assert vocabulary.terms == ["利息", "股票", "贷款"]
-    np.testing.assert_allclose(matrix.toarray(), np.log(2) * np.array([[0, 0, 2 / 3], [0, 0.5, 0]]), 1e-6)
+    np.testing.assert_allclose(
+        matrix.toarray(), np.log(2) * np.array([[0, 0, 2 / 3], [0, 0.5, 0]]), 1e-6
+    )
 
 
 def test_a_stored_run_keeps_its_recipe(place):
-    recipe = replace(Recipe.classic(), segmenter=Dictionary("秒批 v 9")).with_words("非常贷", "欢迎")
+    recipe = replace(Recipe.classic(), segmenter=Dictionary("秒批 v 9")).with_words(
+        "非常贷", "欢迎"
+    )
     texts = ["欢迎使用非常贷秒批借款P2P", "查看股票行情和基金净值走势"]
     stored = find_concepts(documents_of(texts, place, recipe), SETTINGS, *place).stored
     reopened = Documents.of_run(stored)

@@ -29,7 +29,14 @@ def test_three_columns_with_no_header_and_unquoted_keys_are_read():
 
 @pytest.mark.parametrize(
     "cell",
-    ["A|B", "A; B", '["A", "B"]', ["A", "B"], [{"name": "A"}, {"name": "B"}], "[{'name': 'A'}, {name: B}]"],
+    [
+        "A|B",
+        "A; B",
+        '["A", "B"]',
+        ["A", "B"],
+        [{"name": "A"}, {"name": "B"}],
+        "[{'name': 'A'}, {name: B}]",
+    ],
 )
 def test_categories_are_read_in_any_usual_spelling(cell):
     assert corpus_of(text=["x"], category=[cell]).categories == ["A", "B"]
@@ -43,7 +50,14 @@ def test_two_long_columns_with_no_usual_name_are_asked_about():
 
 
 def test_the_funnel_counts_each_row_under_the_first_rule_that_it_breaks():
-    texts = [None, " ", "坏掉的?????文字在这里出现了", "English only here", "太短", "一段足够长的中文应用描述"]
+    texts = [
+        None,
+        " ",
+        "坏掉的?????文字在这里出现了",
+        "English only here",
+        "太短",
+        "一段足够长的中文应用描述",
+    ]
     corpus = corpus_of(text=[*texts, texts[-1]], category=[*"aaaaaab"])
     rows, dropped = Cleaning(chinese_only=True, categories=("a",)).apply(corpus)
     assert rows["line"].to_pylist() == [6]

@@ -19,7 +19,9 @@ random.seed(0)
 letters = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(set("".join(TAGS)))]
 encoder = folder / "encoder"
 sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
-BertModel(BertConfig(vocab_size=len(letters), num_hidden_layers=1, **sizes)).save_pretrained(encoder)
+BertModel(BertConfig(vocab_size=len(letters), num_hidden_layers=1, **sizes)).save_pretrained(
+    encoder
+)
 (encoder / "vocab.txt").write_text("\n".join(letters))
 BertTokenizerFast.from_pretrained(encoder).save_pretrained(encoder)
 

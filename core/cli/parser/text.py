@@ -46,7 +46,7 @@ def _add_descriptions(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a row for each app")
     group = parser.add_argument_group("columns", "Each is guessed unless named; '' means none.")
     for role, label in LABELS.items():
-        group.add_argument(f"--{role}", dest=f"role {role}", metavar="COL", help=label.lower())
+        group.add_argument(f"--{role}", metavar="COL", help=label.lower())
     add_spelling(parser)
     add = parser.add_argument_group("cleaning").add_argument
     add("--classic", action="store_true", help="Chinese words only, weighed by plain TF-IDF")

@@ -24,10 +24,7 @@ DOING = {
 }
 
 
-def start(
-    source: Documents | tuple[Corpus, Recipe],
-    settings: Settings
-) -> None:
+def start(source: Documents | tuple[Corpus, Recipe], settings: Settings) -> None:
     """Run the job that the settings are for, and follow it."""
     engine, workspace = services().engine, services().workspace
 

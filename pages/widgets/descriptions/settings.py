@@ -10,7 +10,6 @@ from core.text.clones import THRESHOLD
 from core.text.concepts import MAX_CONCEPTS, ConceptSettings
 from core.words.vectors import WordSettings
 
-
 Settings = ConceptSettings | JoinSettings | WordSettings
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 import streamlit as st
 
+from core.files.formats.encodings import to_utf_8
 from core.files.tables import RawTable
 from core.text.cleaning import Cleaning, funnel
 from core.text.corpus import Corpus, guess_columns
@@ -20,6 +21,7 @@ from pages.widgets.descriptions.jobs import start
 from pages.widgets.descriptions.settings import JOBS
 from pages.widgets.downloads import download_csv
 from pages.widgets.drawing import show_chart
+from pages.widgets.files import mappings_of
 from pages.widgets.text import plain
 
 PREVIEW_CHARS = 400
@@ -29,7 +31,7 @@ def set_up(raw: RawTable) -> None:
     rules, preview = st.columns(2, gap="medium")
     with rules:
         roles = _ask_columns(raw)
-        corpus = _corpus(id(raw), roles, raw)
+        corpus, _ = _corpus(raw, roles)
         classic = st.toggle(
             "Classic recipe", help="Chinese words of two or more characters, with plain TF-IDF."
         )
@@ -40,7 +42,7 @@ def set_up(raw: RawTable) -> None:
         with words:
             recipe = _ask_words(recipe)
     with preview:
-        rows, dropped = _cleaned(id(raw), roles, recipe.cleaning, corpus)
+        rows, dropped, _ = _cleaned(corpus, recipe.cleaning)
         st.subheader(f"{len(rows):,} usable descriptions", anchor=False)
         show_chart(funnel_chart(funnel(len(rows), dropped)), "Rows left after each rule", "funnel")
         if len(dropped):
@@ -52,11 +54,13 @@ def set_up(raw: RawTable) -> None:
             jobs = {label: ask() for label, ask in JOBS.values()}
         for number, (label, settings) in enumerate(jobs.items()):
             if slot.button(label, type="secondary" if number else "primary"):
+                mappings_of("text").remember(raw, roles)
                 start((corpus, recipe), settings)
 
 
 def _ask_columns(raw: RawTable) -> dict[str, str]:
-    guess, headers = guess_columns(raw.table, {}), ["", *raw.table.column_names]
+    guess = guess_columns(raw.table, mappings_of("text").recall(raw))
+    headers = ["", *raw.table.column_names]
     return {
         role: slot.selectbox(
             label, headers, headers.index(guess.get(role, "")), lambda name: name or "None"
@@ -92,7 +96,8 @@ def _ask_words(preset: Recipe) -> Recipe:
 
 def _ask_dictionary() -> Dictionary:
     uploads = st.file_uploader("HanLP 1.x dictionaries (optional)", accept_multiple_files=True)
-    return Dictionary("\n".join(upload.getvalue().decode("utf-8-sig") for upload in uploads))
+    texts = (to_utf_8(upload.name, upload.getvalue(), None)[0] for upload in uploads)
+    return Dictionary(b"\n".join(texts).decode())
 
 
 def _ask_hanlp() -> Hanlp:
@@ -123,13 +128,12 @@ def _preview_words(recipe: Recipe, example: str) -> None:
     st.caption(" · ".join(f"{cause}: {causes[cause]}" for cause in CAUSES if causes[cause]))
 
 
-@st.cache_resource(max_entries=1, scope="session", show_spinner=False)
-def _corpus(upload: int, roles: dict[str, str], _raw: RawTable) -> Corpus:
-    return Corpus.of(_raw, roles)
+# Each cache keeps what it is keyed by, so that its `id` cannot pass to another object.
+@st.cache_resource(max_entries=1, scope="session", hash_funcs={RawTable: id}, show_spinner=False)
+def _corpus(raw: RawTable, roles: dict[str, str]) -> tuple[Corpus, RawTable]:
+    return Corpus.of(raw, roles), raw
 
 
-@st.cache_resource(max_entries=1, scope="session", show_spinner="Cleaning the descriptions")
-def _cleaned(
-    upload: int, roles: dict[str, str], cleaning: Cleaning, _corpus: Corpus
-) -> tuple[pa.Table, pa.Table]:
-    return cleaning.apply(_corpus)
+@st.cache_resource(max_entries=1, scope="session", hash_funcs={Corpus: id}, show_spinner="Cleaning")
+def _cleaned(corpus: Corpus, cleaning: Cleaning) -> tuple[pa.Table, pa.Table, Corpus]:
+    return *cleaning.apply(corpus), corpus
