@@ -14,10 +14,9 @@ from scipy.stats import spearmanr
 from benchmarks.common import heading, row, timed
 from benchmarks.plain_spark import on_plain_spark
 from benchmarks.texts import a_place, real_corpus, real_text
-from core.engine.parcels import Parcels
 from core.engine.session import Engine
-from core.lsh.join import JoinSettings, join, join_block
-from core.text.clones import THRESHOLD, word_sets
+from core.lsh.join import JoinSettings, join_block
+from core.text.clones import THRESHOLD, clone_pairs, word_sets
 from core.text.documents import Recipe, prepare
 from core.words.vectors import WordSettings, WordVectors
 
@@ -42,8 +41,7 @@ def datasketch_pairs(tokens: pa.ListArray) -> int:
 def clones(name: str, tokens: pa.ListArray, engine: Engine) -> None:
     exact = len(join_block(word_sets(tokens)[1], JoinSettings(THRESHOLD, exact=True)))
     contenders: dict[str, Callable[[], int]] = {
-        "Retrace in one process": lambda: len(join_block(word_sets(tokens)[1], SETTINGS)),
-        "Retrace on Spark": lambda: len(join(Parcels.of(engine, word_sets(tokens)[1]), SETTINGS)),
+        "Retrace": lambda: len(clone_pairs(tokens, SETTINGS, engine)),
         "datasketch": partial(datasketch_pairs, tokens),
     }
     for method, work in contenders.items():

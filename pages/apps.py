@@ -34,4 +34,4 @@ else:
     )
     if st.button("Or try sample finance apps", icon=":material/play_arrow:"):
         # A few hundred short texts hold no more concepts than this.
-        start((Corpus.sample(), Recipe()), ConceptSettings(concepts=40, topics=10))
+        start((Corpus.sample(), Recipe()), ConceptSettings(concepts=40, topics=20))

@@ -73,9 +73,13 @@ def join(rows: Parcels, settings: JoinSettings, block_bytes: int = BLOCK_BYTES) 
     pairs = pair_up(
         rows.map(with_spans), lambda table, task: join_block(table, settings, task), block_bytes
     )
+    return closest_first(pairs, settings.family)
+
+
+def closest_first(pairs: pa.Table, family: Family) -> pa.Table:
     a, b, measure = (column.to_numpy() for column in pairs.columns)
     by_rows = np.argsort(a << 32 | b)
-    return pairs.take(by_rows[np.argsort(settings.family.sign * measure[by_rows], kind="stable")])
+    return pairs.take(by_rows[np.argsort(family.sign * measure[by_rows], kind="stable")])
 
 
 def join_block(rows: pa.Table, settings: JoinSettings, task: Task | None = None) -> pa.Table:

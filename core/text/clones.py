@@ -11,15 +11,14 @@ import pyarrow.compute as pc
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from core.engine.jobs import Progress, wait_for_spark
+from core.engine.jobs import Progress
 from core.engine.parcels import Parcels
 from core.engine.session import Engine
 from core.lsh.banding import Banding
-from core.lsh.estimate import sample_rows
+from core.lsh.estimate import expected_pairs, sample_rows
 from core.lsh.index import Index, Search
 from core.lsh.jaccard import Jaccard
-from core.lsh.join import JoinSettings, join
-from core.lsh.tuning import Lab
+from core.lsh.join import JoinSettings, closest_first, join, join_block
 from core.ragged import Ragged
 from core.text.documents import Documents
 from core.words.segmenting import HAN
@@ -27,7 +26,10 @@ from core.workspace.store import Stored, Workspace
 
 KIND = "clones"
 THRESHOLD = 0.8
-SAMPLE = 5000
+SAMPLE = 1000
+WAYS_OUT = "Raise the threshold, remove exact copies"
+# Fewer descriptions are compared in less time than it takes to send them to Spark.
+SPARK_FROM = 100_000
 PIECE = re.compile(rf"[{HAN}]|[^\W{HAN}]+|.")
 COMPARED_CHARS = 5000
 
@@ -91,6 +93,15 @@ def word_sets(tokens: pa.ListArray) -> tuple[pa.Array, pa.Table]:
     return words.dictionary, pa.table({"row": np.arange(len(tokens)), "tokens": column})
 
 
+def clone_pairs(tokens: pa.ListArray, settings: JoinSettings, engine: Engine) -> pa.Table:
+    _, sets = word_sets(tokens)
+    sample = sample_rows(sets, SAMPLE)
+    settings.check_size(expected_pairs(sample, len(sets), settings), WAYS_OUT)
+    if len(sets) < SPARK_FROM:
+        return closest_first(join_block(sets, settings), settings.family)
+    return join(Parcels.of(engine, sets), settings)
+
+
 def find_clones(
     documents: Documents,
     settings: JoinSettings,
@@ -99,12 +110,7 @@ def find_clones(
     progress: Progress,
 ) -> CloneRun:
     progress(0.5, f"Comparing {len(documents):,} descriptions")
-    _, sets = word_sets(documents.tokens)
-    if len(sets) * (len(sets) - 1) // 2 > settings.max_pairs:
-        expected = Lab(sample_rows(sets, SAMPLE), len(sets)).spectrum.count(settings.threshold)
-        settings.check_size(expected, "Raise the threshold, remove exact copies")
-    wait_for_spark(engine, progress, 0.5)
-    pairs = join(Parcels.of(engine, sets), settings)
+    pairs = clone_pairs(documents.tokens, settings, engine)
     facts = {"kind": KIND, "settings": {"threshold": settings.threshold, "method": settings.method}}
     return CloneRun(documents.store(workspace, facts, {"pairs": pairs}))
 

@@ -29,7 +29,7 @@ def _bars(values: Mapping[str, float], colours: list[str], x_title: str) -> go.F
 
 
 def funnel_chart(steps: Mapping[str, int]) -> go.Figure:
-    figure = _bars(steps, [GREY] * (len(steps) - 1) + [BLUE], "Descriptions left")
+    figure = _bars(steps, [BLUE] * len(steps), "Descriptions left")
     return figure.update_traces(texttemplate="%{x:,}")
 
 
@@ -75,6 +75,8 @@ def document_map(
             customdata=chosen.tolist(),
             hovertext=_literal(titles.take(chosen).to_pylist()),
             hoverinfo="text+name",
+            selected_marker_size=18,
+            unselected_marker_opacity=marker.get("opacity", 1),
         )
 
     traces = [points("Other", ~np.isin(labels, coloured), color=GREY, opacity=0.35)]

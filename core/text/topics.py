@@ -16,7 +16,7 @@ BATCH = 8192
 def cluster(vectors: np.ndarray, topics: int | None) -> np.ndarray:
     """Each document's topic. Topic 0 is the largest."""
     sample = np.unique(vectors[_sample(len(vectors), CLUSTERED)], axis=0)
-    topics = topics or min(round((len(vectors) / 2) ** 0.5), MOST_TOPICS)
+    topics = topics or min(round(len(vectors) ** 0.5), MOST_TOPICS)
     with threadpool_limits(1):  # Threads would add in another order each time.
         means = KMeans(min(topics, len(sample)), n_init=3, random_state=0).fit(sample)
     labels = np.argmax(vectors @ unit_rows(means.cluster_centers_).T, axis=1)

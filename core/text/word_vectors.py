@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 
 from core.dense import to_column
@@ -12,6 +13,7 @@ from core.words.vectors import WordSettings, WordVectors
 from core.workspace.store import Stored, Workspace
 
 KIND = "word vectors"
+COMMON = 30
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,12 @@ class WordRun:
     @cached_property
     def vectors(self) -> WordVectors:
         return WordVectors.from_table(self.stored.table("words"))
+
+    @property
+    def example(self) -> str:
+        """A common word with a definite meaning, which gives it a long vector."""
+        lengths = np.linalg.norm(self.vectors.vectors[:COMMON], axis=1)
+        return self.vectors.words[lengths.argmax()].as_py()
 
     def document_vectors(self) -> pa.Table:
         rows = self.stored.table("descriptions", ["id", "tokens"])

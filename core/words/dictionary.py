@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from core.bundled import DATA
 from core.errors import RetraceError
 from core.words.segmenting import HAS_HAN, Tagged, fold
 
@@ -21,6 +22,8 @@ class Dictionary:
     """In HanLP 1.x's format: on each line a word, then pairs of tag and count."""
     own_words: tuple[str, ...] = ()
     """These are never cut."""
+    finance: str = field(default_factory=lambda: (DATA / "finance_words.txt").read_text("utf-8"))
+    """Newer words of the trade, which Jieba lacks."""
 
     def tag(self, clauses: list[str]) -> Iterable[Tagged]:
         return map(_jieba(self).tag, clauses)
@@ -47,11 +50,11 @@ def parse_entries(text: str) -> list[tuple[str, int, str]]:
 def _jieba(dictionary: Dictionary) -> Any:
     import rjieba  # Importing it loads its dictionary.
 
-    if dictionary == Dictionary():
-        return rjieba
     jieba = rjieba.Jieba()
     own = [(fold(word), 0, OWN_TAG) for word in dictionary.own_words]
-    for word, count, tag in parse_entries(dictionary.entries) + own:
-        # With no count, Jieba takes the lowest that keeps the word whole.
+    for word, count, tag in (
+        parse_entries(dictionary.entries) + parse_entries(dictionary.finance) + own
+    ):
+        # With no count, Jieba takes the lowest that keeps the word whole, or the one it has.
         jieba.add_word(word, count or None, tag.lower())
     return jieba

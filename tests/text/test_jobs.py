@@ -105,7 +105,7 @@ def test_an_app_is_not_judged_by_the_parent_of_its_category():
 def test_topics_gather_the_apps_of_a_category_under_distinct_names(run):
     topics, categories = run.places["topic"].to_numpy(), run.categories.main()
     majorities = [np.unique_counts(categories[topics == n]).counts.max() for n in set(topics)]
-    assert sum(majorities) > 0.35 * len(topics)
+    assert sum(majorities) > 0.7 * len(topics)
     assert len(set(run.topics["topic"].to_pylist())) == len(run.topics)
 
 
@@ -144,7 +144,11 @@ def test_a_stored_run_keeps_its_recipe(place):
     assert reopened.tokens[0].as_py() == ["使用", "非常贷", "秒批", "借款"]
 
 
-def test_the_clones_are_the_pairs_that_a_full_comparison_finds(documents, place):
+@pytest.mark.parametrize("spark_from", [0, 1000])
+def test_the_clones_are_the_pairs_that_a_full_comparison_finds(
+    documents, place, monkeypatch, spark_from
+):
+    monkeypatch.setattr("core.text.clones.SPARK_FROM", spark_from)
     sets, ids = [set(t) for t in documents.tokens.to_pylist()], documents.rows["id"].to_pylist()
     expected = {
         (ids[a], ids[b])

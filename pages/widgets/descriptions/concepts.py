@@ -21,7 +21,7 @@ TERMS, DOCUMENTS, COLOURED = 10, 5, 12
 def show_map(run: ConceptRun) -> None:
     left, right = st.columns([3, 2], gap="medium")
     with left:
-        controls = st.container(horizontal=True, vertical_alignment="center")
+        controls = st.container(horizontal=True, vertical_alignment="bottom")
         choices = ["Category", "Topic"][not run.categories.names :]
         if controls.radio("Colour by", choices, horizontal=True) == "Category":
             labels = run.categories.main()

@@ -9,7 +9,8 @@ import streamlit as st
 
 from pages.widgets.text import plain
 
-OPENING_CHARS, SHOWN_CHARS = 46, 5000
+OPENING_CHARS, SHOWN_CHARS = 40, 5000
+ROW_PX, TABLE_PX = 33, 465
 
 
 def marked(stretches: Iterable[tuple[str, bool]]) -> str:
@@ -54,7 +55,7 @@ def choose_row(table: pa.Table, key: str, **columns: Any) -> int:
     event = st.dataframe(
         table,
         hide_index=True,
-        height=460,
+        height=min(TABLE_PX, ROW_PX * (len(table) + 1) + 3),
         on_select="rerun",
         selection_mode="single-row-required",
         column_config=columns,

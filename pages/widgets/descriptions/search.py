@@ -53,7 +53,7 @@ def show_misfits(run: ConceptRun) -> None:
             name="App",
             category="Listed as",
             reads_like="Reads like",
-            misfit=st.column_config.ProgressColumn("Misfit", help=fit, format="%.2f", max_value=1),
+            misfit=st.column_config.NumberColumn("Misfit", help=fit, format="%.2f"),
             words="Telling words",
         )
         download_csv("Misfits", lambda: misfits, "misfits")

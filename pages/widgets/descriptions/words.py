@@ -13,7 +13,7 @@ TOP = 15
 def show_words(run: WordRun) -> None:
     vectors = run.vectors
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        plus = st.text_input("Words like", vectors.words[0].as_py(), width=240).split()
+        plus = st.text_input("Words like", run.example, width=240).split()
         analogy = "For 'man is to king as woman is to what?', ask for king woman, unlike man."
         minus = st.text_input("But unlike (for an analogy)", help=analogy, width=240).split()
         st.space("stretch")
