@@ -2,17 +2,16 @@ import time
 
 import streamlit as st
 
-from core.files.tables import read_table
 from core.lsh.index import Search
 from core.services import services
 from core.trips.cells import Grid
-from core.trips.columns import Reading
-from core.trips.dataset import Dataset, load_trips
+from core.trips.dataset import Dataset
 from core.trips.nearest import TripIndex
 from pages.widgets.datasets import choose_dataset
 from pages.widgets.downloads import download_csv
 from pages.widgets.pairs import choose_pair, show_pair
 from pages.widgets.text import plain_errors
+from pages.widgets.upload import upload_other_trips
 
 
 @st.cache_resource(max_entries=2, show_spinner="Indexing the trips")
@@ -31,13 +30,10 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     )
     top = st.number_input("How many", 1, 1000, Search().top, width=140)
     with st.popover("Or upload a trip", icon=":material/upload:"):
-        upload = st.file_uploader("CSV or Parquet. Its first usable trip is looked up.")
+        upload = upload_other_trips("Its first usable trip is looked up.", "nearest")
 
 with plain_errors():
-    if upload:
-        trip = load_trips([(read_table(upload.name, upload.getvalue()), Reading())]).usable[:1]
-    else:
-        trip = index.find(trip_id or index.example_id)[:1]
+    trip = (upload.usable if upload else index.find(trip_id or index.example_id))[:1]
     started = time.perf_counter()
     found = index.neighbours(trip, Search(top))
 st.caption(

@@ -51,7 +51,9 @@ def remembered(
     mappings, about_files = Mappings(options.workspace, tool), [*names, *Spelling().options()]
     given = {name: getattr(options, name, None) for name in about_files}
     given = {name: choice for name, choice in given.items() if choice not in (None, [])}
-    kept = {} if options.forget else mappings.recall(raw)
+    if options.forget:
+        mappings.remember(raw, {})
+    kept = mappings.recall(raw)
     if recalled := {name: choice for name, choice in kept.items() if name not in given}:
         say(f"Remembered for these columns: {as_options(recalled)} (--forget drops this)")
     yield Namespace(**vars(options) | recalled)

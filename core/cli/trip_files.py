@@ -1,25 +1,35 @@
 """Reads the trip files that a command names."""
 
 from argparse import Namespace
+from contextlib import ExitStack
 from pathlib import Path
 
-from core.cli.common import say, spelling_from
-from core.files.tables import read_path
-from core.trips.columns import Reading, describe_reading
-from core.trips.dataset import Dataset, load_trips
-from core.trips.roles import ROLES
+from core.cli.common import as_options, file_options_from, remembered, say
+from core.files.sources import sources_at
+from core.files.tables import RawTable, read_groups
+from core.trips.columns import OPTIONS, Reading, settle
+from core.trips.dataset import Dataset, blaming, load_trips
 
 
 def read_trips(paths: list[Path], options: Namespace) -> Dataset:
-    roles = {role: getattr(options, f"role {role}") for role in ROLES}
-    reading = Reading(
-        {role: column for role, column in roles.items() if column is not None},
-        options.order and options.order == "lat-lon",
-        spelling_from(options),
-        options.fix_every,
-    )
-    files = [read_path(path, options.encoding) for path in paths]
-    dataset = load_trips([(raw, reading) for raw in files])
-    for raw in files:
-        say(f"Read {raw.name}: {describe_reading(raw.table, reading)}")
+    with ExitStack() as kept_if_it_works:
+        files = []
+        for raw in read_groups(sources_at(paths), file_options_from(options)):
+            chosen = kept_if_it_works.enter_context(remembered(options, "trips", raw, OPTIONS))
+            with blaming(raw):
+                files.append((raw, settle(raw, reading_from(chosen))))
+        dataset = load_trips(files)
+    for raw, reading in files:
+        say(describe(raw, reading))
     return dataset
+
+
+def reading_from(options: Namespace) -> Reading:
+    return Reading.of(vars(options))
+
+
+def describe(raw: RawTable, reading: Reading) -> str:
+    guessed = reading.columns
+    if "route" in guessed:
+        guessed["order"] = "lat-lon" if reading.lat_first else "lon-lat"
+    return f"Read {raw.name} ({raw.format}): {as_options(guessed)}"

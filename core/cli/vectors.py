@@ -1,14 +1,20 @@
 """`retrace vectors ...`"""
 
 from argparse import Namespace
-from collections import Counter
 from pathlib import Path
 
-from core.cli.common import progress_to_stderr, say, settings_from, write
+from core.cli.common import (
+    progress_to_stderr,
+    read_input,
+    remembered,
+    say,
+    say_rejected,
+    settings_from,
+    write,
+)
 from core.engine.session import Engine
 from core.files import export
 from core.files.headers import listing
-from core.files.tables import read_path
 from core.lsh.index import Search
 from core.lsh.join import JoinSettings, hash_table
 from core.vectors import queries
@@ -19,11 +25,11 @@ LOST = 0.5
 
 
 def pairs(options: Namespace) -> None:
-    export.check_destination(options.out, [options.file, *options.against])
+    export.check_destination(options.out, options.files + options.against)
     engine = Engine(options.spark)
     engine.warm_up()
-    table = _load(options.file, options)
-    against = _load(options.against[-1], options) if options.against else None
+    table = _load(options.files, options)
+    against = _load(options.against, options) if options.against else None
     found = queries.find_pairs(
         table, against, _settings(table, options), engine, progress_to_stderr()
     )
@@ -32,24 +38,24 @@ def pairs(options: Namespace) -> None:
 
 def nearest(options: Namespace) -> None:
     search = settings_from(options, Search, lost=LOST)
-    export.check_destination(options.out, [options.file])
-    found = queries.find_nearest(_load(options.file, options), options.metric, options.of, search)
+    export.check_destination(options.out, options.files)
+    found = queries.find_nearest(_load(options.files, options), options.metric, options.of, search)
     write(found, "neighbours", options.out)
 
 
 def hash(options: Namespace) -> None:
-    export.check_destination(options.out, [options.file])
-    table = _load(options.file, options)
+    export.check_destination(options.out, options.files)
+    table = _load(options.files, options)
     keys = hash_table(queries.as_rows(table.vectors), _settings(table, options))
     write(keys.drop_columns("row").add_column(0, "id", table.ids), "rows of hashes", options.out)
 
 
-def _load(path: Path, options: Namespace) -> VectorTable:
-    raw = read_path(path, options.encoding)
-    table = read_vectors(raw, options.metric, options.id, options.column, options.decimal)
+def _load(paths: list[Path], options: Namespace) -> VectorTable:
+    raw = read_input(paths, options)
+    with remembered(options, "vectors", raw, ["id", "column"]) as chosen:
+        table = read_vectors(raw, chosen.metric, chosen.id, chosen.column, chosen.decimal)
     say(f"Read {len(table.ids):,} vectors from {raw.name}: {listing(table.columns, 8)}")
-    for cause, count in Counter(table.rejected["cause"].to_pylist()).items():
-        say(f"{cause}: {count:,} (left out)")
+    say_rejected(table.rejected)
     return table
 
 

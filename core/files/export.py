@@ -10,27 +10,36 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from core.errors import RetraceError
+from core.files.values import is_text
 
 FORMULA_STARTS = ["=", "+", "-", "@", "\t", "\r"]
 
 
 def to_csv(table: pa.Table) -> bytes:
-    columns = [_for_spreadsheets(column) for column in table.columns]
     sink = pa.BufferOutputStream()
-    options = pyarrow.csv.WriteOptions(quoting_header="none")
-    pyarrow.csv.write_csv(pa.table(columns, table.column_names), sink, options)
+    table = for_spreadsheets(table)
+    simple = not any(mark in name for name in table.column_names for mark in ',"\r\n')
+    options = pyarrow.csv.WriteOptions(quoting_header="none" if simple else "needed")
+    pyarrow.csv.write_csv(table, sink, options)
     content = sink.getvalue().to_pybytes()
     # Excel needs the mark to read UTF-8; scripts are better off without it.
     return content if content.isascii() else codecs.BOM_UTF8 + content
 
 
-def _for_spreadsheets(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def for_spreadsheets(table: pa.Table) -> pa.Table:
+    """Flat, and with no cell or header that a spreadsheet would run."""
+    names = _harmless(pa.chunked_array([table.column_names], pa.string())).to_pylist()
+    return pa.table([_harmless(column) for column in table.columns], names)
+
+
+def _harmless(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """An apostrophe stops a spreadsheet from running a cell. A negative number needs none."""
     if pa.types.is_list(column.type):
         items = pc.binary_join(column.cast(pa.list_(pa.string())), ",")
         return pc.binary_join_element_wise("[", items, "]", "")
-    if column.type != pa.string():
+    if not is_text(column):
         return column
+    column = column.cast(pa.string())
     first = pc.binary_slice(column.cast(pa.binary()), 0, 1)
     if not pc.any(pc.is_in(first, pa.array(FORMULA_STARTS, pa.binary()))).as_py():
         return column

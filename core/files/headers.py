@@ -1,7 +1,9 @@
 """Matches column headers to the roles that a job needs."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from core.errors import RetraceError
 
@@ -15,11 +17,24 @@ def guess_roles(
     """
     roles = {role: find_header(headers, name) for role, name in chosen.items() if name}
     for role, names in aliases.items():
-        free = {_plain(header): header for header in headers if header not in roles.values()}
-        match = next((free[name] for name in names.split() if name in free), None)
-        if match and role not in chosen:
-            roles[role] = match
+        free = [header for header in headers if header not in roles.values()]
+        matches = named_like(free, names) or _ending_like(free, names)
+        if matches and role not in chosen:
+            roles[role] = matches[0]
     return roles
+
+
+def named_like(headers: Iterable[str], names: str) -> list[str]:
+    """The headers that go by one of these names, in the order of the names."""
+    ranks = {name: rank for rank, name in enumerate(names.split())}
+    return sorted((h for h in headers if _plain(h) in ranks), key=lambda h: ranks[_plain(h)])
+
+
+def _ending_like(headers: list[str], names: str) -> list[str]:
+    """A nested `position.lat` is a latitude if it is the only one. `car.id` is no id, though."""
+    wanted = set(names.split()) - {"id"}
+    ending = [h for h in headers if "." in h and _plain(h.rpartition(".")[2]) in wanted]
+    return ending if len(ending) == 1 else []
 
 
 def find_header(headers: list[str], name: str) -> str:
@@ -48,6 +63,8 @@ def is_unnamed(header: str) -> bool:
     return bool(re.fullmatch(r"column \d+", header))
 
 
+@lru_cache(maxsize=2**16)
 def _plain(header: str) -> str:
     """Without case, punctuation, or a unit in brackets."""
-    return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", header.casefold())
+    plain = unicodedata.normalize("NFKC", header).casefold()
+    return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", plain)

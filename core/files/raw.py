@@ -89,6 +89,21 @@ class RawTable:
         account = rejections("", self.lines[rows], cause, content)
         return account.set_column(0, "file", self.file_of(rows))
 
+    def slices(self, size: int) -> list["RawTable"]:
+        """Of about this many bytes each."""
+        rows = max(1, len(self.table) * size // max(1, self.table.nbytes))
+        ends = np.cumsum([0, *(part.rows for part in self.parts)])
+        files = [part.file for part in self.parts]
+        return [
+            replace(
+                self,
+                table=self.table.slice(start, rows),
+                lines=self.lines[start : start + rows],
+                parts=list(map(Part, files, np.diff(ends.clip(start, start + rows)))),
+            )
+            for start in range(0, max(1, len(self.table)), rows)
+        ]
+
     def noting(self, *rejected: pa.Table) -> "RawTable":
         return replace(self, rejected=pa.concat_tables([self.rejected, *rejected]))
 

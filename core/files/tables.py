@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from core.errors import RetraceError
+from core.files import limits
 from core.files.formats import records, tracks
 from core.files.formats.delimited import read_delimited
 from core.files.formats.encodings import to_utf_8
@@ -67,7 +68,7 @@ def read_groups(sources: Iterable[Source], options: FileOptions) -> list[RawTabl
 def _read(name: str, content: bytes, options: FileOptions) -> list[RawTable]:
     try:
         if content.startswith(PARQUET):
-            return [RawTable.of(name, pq.ParquetFile(pa.BufferReader(content)).read())]
+            return [_read_parquet(name, content)]
         if content.startswith((ZIP, OLD_EXCEL)):
             return read_workbook(name, content, options)
         text, encoding = to_utf_8(name, content, options.encoding)
@@ -80,6 +81,15 @@ def _read(name: str, content: bytes, options: FileOptions) -> list[RawTable]:
         return [read_delimited(name, text, encoding, options)]
     except (pa.ArrowException, csv.Error, OSError, RecursionError) as error:
         raise RetraceError(f"{name} is damaged: {error}") from error
+
+
+def _read_parquet(name: str, content: bytes) -> RawTable:
+    file = pq.ParquetFile(pa.BufferReader(content))
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
+    size = sum(max(chunk.total_uncompressed_size, 4 * chunk.num_values) for chunk in chunks)
+    limits.check_size(f"{name}, unpacked,", size, limits.MAX_TOTAL_MB)
+    return RawTable.of(name, file.read())
 
 
 def _why_empty(raw: RawTable) -> str:

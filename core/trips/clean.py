@@ -15,12 +15,14 @@ GLITCH_FIXES = 3
 MAX_LEAP_M = 20_000.0
 SPIKE_M = 1_000.0
 MAX_LENGTH_M = 2_000_000.0
+MAX_FIXES = 100_000
 
 SET_ASIDE = {
     "unreadable": "Unreadable route",
     "empty": "No usable GPS fix",
     "single": "Only one usable GPS fix",
     "endless": "Longer than 2,000 km",
+    "huge": "More than 100,000 fixes",
     "copy": "Same row exported twice",
 }
 
@@ -70,11 +72,13 @@ def clean(trips: pa.Table) -> pa.Table:
         "empty": sizes == 0,
         "single": sizes == 1,
         "endless": lengths_m(traces) > MAX_LENGTH_M,
+        "huge": sizes > MAX_FIXES,
     }
     cause = np.select(list(causes.values()), range(len(causes)), -1)
     labels = pa.array([SET_ASIDE[name] for name in causes])
     columns = dict(zip(trips.column_names, trips.columns, strict=True)) | traces.columns()
     del columns["unreadable"]
+    reordered |= columns.pop("reordered").to_numpy()
     return pa.table(
         columns
         | {"fixes_invalid": invalid, "fixes_repeated": repeated, "fixes_wild": wild}

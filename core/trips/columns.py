@@ -1,18 +1,26 @@
-"""Which column of a file plays which role."""
+"""Which column of a file plays which role, and whatever else it takes to read trips from it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from core.errors import RetraceError
 from core.files import values
-from core.files.headers import guess_roles, listing
+from core.files.headers import is_unnamed, listing, named_like
+from core.files.questions import UnclearError
+from core.files.raw import RawTable
 from core.files.values import Spelling
+from core.trips.reading.guessing import guess_columns, is_row_per_fix, rivals
+from core.trips.reading.order import is_lat_first
+from core.trips.reading.routes import notation_of, read_routes
 from core.trips.roles import ROLES
 
-ALIASES = {name: role.aliases for name, role in ROLES.items()}
+OPTIONS = [*ROLES, "order", "coordinates", "fix_every", *Spelling().options()]
+ORDERS = {"lon-lat": "Longitude first", "lat-lon": "Latitude first"}
+COORDINATES = {"wgs84": "WGS-84 (GPS)", "gcj02": "GCJ-02 (Chinese maps)"}
 
 
 @dataclass(frozen=True)
@@ -23,60 +31,94 @@ class Reading:
     lat_first: bool | None = None
     spelling: Spelling = field(default_factory=Spelling)
     fix_every_s: float | None = None
+    gcj02: bool = False
+    settled: bool = False
 
     def __post_init__(self) -> None:
         if self.fix_every_s is not None and not 0 < self.fix_every_s <= 3600:
             raise RetraceError("The time between fixes must be above 0 and at most 3,600 seconds.")
 
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Reading":
+        """From a command's options, or a page's choices under the same names."""
+        return cls(
+            {role: options[role] for role in ROLES if options.get(role) is not None},
+            options["order"] == "lat-lon" if options.get("order") else None,
+            Spelling.of(options),
+            options.get("fix_every"),
+            options.get("coordinates") == "gcj02",
+        )
 
-def guess_columns(table: pa.Table, chosen: Mapping[str, str]) -> dict[str, str]:
-    roles = guess_roles(table.column_names, ALIASES, chosen)
-    has_coordinates = "lon" in roles and "lat" in roles
-    if "route" not in chosen:
-        # A route is known by its values: a column called "route" may hold a bus line's name.
-        named = [roles.pop("route")] if "route" in roles else []
-        routes = [name for name in named + table.column_names if _holds_points(table[name])]
-        if routes and not (has_coordinates and {"lon", "lat"} & set(chosen)):
-            roles["route"] = routes[0]
+    @property
+    def columns(self) -> dict[str, str]:
+        """The roles that have a column."""
+        return {role: name for role, name in self.roles.items() if name}
+
+
+def settle(raw: RawTable, reading: Reading) -> Reading:
+    """With nothing left to guess, so that every part of the table is read in the same way."""
+    if reading.settled:
+        return reading
+    table, roles = raw.table, guess_columns(raw, reading.roles)
+    for role, names in rivals(raw, roles).items():
+        if role not in reading.roles:
+            doubt = f"The columns {listing(names)} could each be the {ROLES[role].label.lower()}."
+            raise UnclearError(doubt, role, {name: name for name in names})
+    _check(table, roles)
+    spelling, lat_first = _settle_spelling(table, roles, reading.spelling), reading.lat_first
     if "route" in roles:
-        roles = {role: name for role, name in roles.items() if role not in ("lon", "lat")}
-    if "time" in roles and "fix-times" not in roles and values.holds_lists(table[roles["time"]]):
-        roles["fix-times"] = roles.pop("time")
-    if "fix-times" in roles and not values.holds_lists(table[roles["fix-times"]]):
-        # One number a row: a fix's time, or its seconds since the start.
-        if "time" not in roles:
-            roles["time"] = roles.pop("fix-times")
-        elif "lon" not in roles or values.holds_lists(table[roles["lon"]]):
-            del roles["fix-times"]
-    return roles
+        if lat_first is None:
+            lat_first = _route_has_lat_first(table, roles["route"], spelling)
+    elif is_unnamed(roles["lon"]) and not {"lon", "lat"} & set(reading.roles):
+        if lat_first is None:
+            pair = (values.sample(table[roles[role]]) for role in ("lon", "lat"))
+            lat_first = is_lat_first(*(values.to_numbers(c, values.EITHER_MARK) for c in pair))
+        if lat_first:
+            roles["lon"], roles["lat"] = roles["lat"], roles["lon"]
+    roles = dict.fromkeys(ROLES, "") | roles
+    return replace(reading, roles=roles, lat_first=lat_first, spelling=spelling, settled=True)
 
 
-def is_row_per_fix(table: pa.Table, roles: Mapping[str, str]) -> bool:
-    """Raises if the roles do not add up to trips."""
-    if "route" in roles:
-        return False
-    if "lon" not in roles or "lat" not in roles:
+def _check(table: pa.Table, roles: Mapping[str, str]) -> None:
+    if "route" not in roles and not {"lon", "lat"} <= roles.keys():
         raise RetraceError(
             f"No GPS positions were found among the columns {listing(table.column_names)}. "
             "Choose a route such as [[lon, lat], ...] (--route), "
             "or a longitude and a latitude (--lon, --lat)."
         )
-    if values.holds_lists(table[roles["lon"]]):
-        return False
-    if "id" not in roles:
+    if "route" in roles and not notation_of(table[roles["route"]]):
         raise RetraceError(
-            "Each row is one GPS fix, but no column says which trip it belongs to. "
-            f"Choose the trip id (--id) from {listing(table.column_names)}."
+            f"The column {roles['route']} holds no lists such as [[lon, lat], ...], WKT lines or "
+            "encoded polylines. Choose another (--route)."
         )
-    return True
+    for role in {"time", "end-time"} & roles.keys():
+        column = values.sample(table[roles[role]])
+        if not values.holds_times_of_day(column):
+            seconds = values.to_seconds(column, Spelling(".", True, "UTC"))
+            if np.isfinite(seconds).any() or not len(values.to_text(column).drop_null()):
+                continue
+        elif "day" in roles or role == "end-time" or is_row_per_fix(table, roles):
+            continue
+        raise RetraceError(
+            f"{values.to_text(column).drop_null()[0]} is not a date with a time. "
+            f"Choose another column or none (--{role}), or add the date's (--day)."
+        )
 
 
-def _holds_points(column: pa.ChunkedArray) -> bool:
-    if values.is_list(column):
-        return values.is_list(pc.list_flatten(column.slice(0, 0)))
-    return values.any_starts_with(column, r"\s*\[\s*[\[(]")
+def _settle_spelling(table: pa.Table, roles: Mapping[str, str], said: Spelling) -> Spelling:
+    dates = [table[roles[role]] for role in ("time", "day", "end-time") if role in roles]
+    day_first = said.day_first
+    for column in dates:
+        day_first = values.is_day_first(column, day_first)
+    marks = said.decimal or ("fare" in roles and values.decimal_marks(table[roles["fare"]]))
+    return Spelling(marks or None, day_first, said.timezone)
 
 
-def describe_reading(table: pa.Table, reading: Reading) -> str:
-    roles = guess_columns(table, reading.roles)
-    return ", ".join(f"--{role} {roles[role]}" for role in ROLES if role in roles)
+def _route_has_lat_first(table: pa.Table, name: str, spelling: Spelling) -> bool:
+    notation = notation_of(table[name])
+    if notation and notation.lat_first is not None:
+        return notation.lat_first
+    if named_like([name], "latlon latlng latlons latlngs lonlat lnglat"):
+        return name.lower().startswith("lat")
+    routes = read_routes(values.sample(table[name], rows=20), spelling)
+    return is_lat_first(routes.first, routes.second)

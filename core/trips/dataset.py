@@ -1,9 +1,11 @@
 """Users' files as one cleaned table of trips, with an account of everything that was changed."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,14 +15,18 @@ import pyarrow.compute as pc
 from core.errors import RetraceError
 from core.files.findings import Finding, findings_by_cause
 from core.files.headers import listing
+from core.files.questions import UnclearError
 from core.files.tables import RawTable
+from core.files.threads import on_all_cores
 from core.ragged import to_numpy
 from core.trips.clean import SET_ASIDE, clean
 from core.trips.clocks import assume_clocks
-from core.trips.columns import Reading
+from core.trips.columns import Reading, settle
 from core.trips.geometry import Traces, traces_of
 from core.trips.keys import hash_text, trip_keys
-from core.trips.normalise import normalise
+from core.trips.reading.gcj02 import to_wgs84
+from core.trips.reading.guessing import is_row_per_fix
+from core.trips.reading.normalise import normalise
 from core.workspace.store import Workspace
 
 REPAIRS = {
@@ -29,6 +35,8 @@ REPAIRS = {
     "fixes_wild": "Fixes too far from the rest",
 }
 WHERE = ["file", "line", "trip_id"]
+# Trips are cleaned a slice at a time, so the working copies take little memory and all cores help.
+SLICE_BYTES = 2**23
 
 
 @dataclass(frozen=True)
@@ -58,10 +66,11 @@ class Dataset:
         original = pc.not_equal(trips["set_aside"].fill_null(""), SET_ASIDE["copy"]).to_numpy()
         shared_id = trips["trip_id"].to_pandas().where(original).duplicated(keep=False).to_numpy()
         undated = trips["start"].is_null().to_numpy()
+        usable = trips["set_aside"].is_null().to_numpy()
         for what, action, chosen in [
             ("Trips with fixes out of order", "Sorted", trips["reordered"].to_numpy()),
             ("Different trips with the same id", "Kept apart", shared_id & original),
-            ("Trips with no readable start time", "Kept", undated & ~undated.all()),
+            ("Trips with no readable start time", "Kept", undated & usable & ~undated.all()),
         ]:
             rows = trips.select(WHERE).filter(chosen)
             found.append(Finding(what, action, len(rows), rows))
@@ -79,7 +88,10 @@ class Dataset:
             ).encode()
         )
         fares, lines = (to_numpy(self.trips[name]) for name in ("fare", "line"))
-        for numbers in (keys, self.traces.seconds, fares, lines):
+        # The keys cover the fixes as recorded. The first two show how they were then read.
+        firsts = [pc.list_flatten(pc.list_slice(self.trips[name], 0, 2)) for name in ("lon", "t")]
+        sizes = pc.list_value_length(self.trips["t"])
+        for numbers in (keys, fares, lines, *map(to_numpy, [*firsts, sizes])):
             digest.update(np.nan_to_num(numbers, nan=-1).tobytes())
         return digest.hexdigest()[:16]
 
@@ -105,18 +117,44 @@ class Dataset:
 
 
 def prepare(raw: RawTable, reading: Reading) -> tuple[pa.Table, pa.Table]:
-    """One file's cleaned trips and rejected rows."""
+    """The cleaned trips and rejected rows of a table, or of a part of it that holds whole trips."""
+
+    def finish(trips: pa.Table) -> pa.Table:
+        trips = clean(_identified(trips))
+        return to_wgs84(trips) if reading.gcj02 else trips
+
+    with blaming(raw):
+        reading, rejected = settle(raw, reading), raw.rejected
+        if is_row_per_fix(raw.table, reading.columns):
+            trips, left_out = normalise(raw, reading)
+            slices = on_all_cores(finish, _slices(trips))
+            rejected = pa.concat_tables([rejected, left_out])
+        else:
+            parts = raw.slices(SLICE_BYTES)
+            slices = on_all_cores(lambda part: finish(normalise(part, reading)[0]), parts)
+    return assume_clocks(slices, reading.fix_every_s), rejected
+
+
+@contextmanager
+def blaming(raw: RawTable) -> Iterator[None]:
+    """Errors name the file."""
     try:
-        trips, rejected = normalise(raw, reading)
+        yield
+    except UnclearError as error:
+        raise UnclearError(error.doubt, error.option, error.answers, raw.name) from error
     except (RetraceError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise RetraceError(f"{raw.name}: {error}") from error
-    trips = clean(_identified(trips))
-    return assume_clocks(trips, reading.fix_every_s), rejected
+
+
+def _slices(trips: pa.Table) -> list[pa.Table]:
+    fixes_so_far = np.cumsum(pc.list_value_length(trips["lon"]).to_numpy())
+    starts = [0, *np.flatnonzero(np.diff(24 * fixes_so_far // SLICE_BYTES)) + 1]
+    return [trips[start:end] for start, end in pairwise([*starts, len(trips)])]
 
 
 def _identified(trips: pa.Table) -> pa.Table:
     """A trip with no id is named by its line, which enters its key only if it has no start."""
-    lines, others = trips["line"].cast(pa.string()), trips.drop_columns("trip_id")
+    lines, others = trips["row_id"], trips.drop_columns(["trip_id", "row_id"])
     keyed_by = pc.coalesce(trips["trip_id"], pc.if_else(trips["start"].is_null(), lines, None))
     keys = pa.array(trip_keys(others.append_column("trip_id", keyed_by)))
     return others.append_column("trip_id", pc.coalesce(trips["trip_id"], lines)).append_column(
@@ -131,7 +169,9 @@ def load_trips(files: Sequence[tuple[RawTable, Reading]]) -> Dataset:
     set_aside = pc.if_else(copies, SET_ASIDE["copy"], trips["set_aside"])
     trips = trips.drop_columns("set_aside").append_column("set_aside", set_aside)
     trips = trips.append_column("row", pa.array(np.arange(len(trips))))
-    dataset = Dataset(listing((raw.name for raw, _ in files), most=3), trips, rejected)
+    dataset = Dataset(
+        listing((p.file for raw, _ in files for p in raw.parts), most=3), trips, rejected
+    )
     if not trips["set_aside"].null_count:
         causes = "; ".join(f"{found.what}: {found.count:,}" for found in dataset.findings)
         raise RetraceError(f"No trip in {dataset.name} can be compared. {causes}.")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from core.errors import RetraceError
 from core.files import values
 from core.files.headers import find_header, guess_roles, listing
-from core.files.tables import RawTable, rejections
+from core.files.tables import RawTable
 
 ALIASES = {"id": "id key name itemid rowid vectorid word 编号"}
 
@@ -62,12 +62,12 @@ def read_vectors(
     zero = whole & ~vectors.any(axis=1) & (metric == "cosine")
     rejected = [
         raw.rejected,
-        rejections(raw.name, raw.lines[~whole], "Vectors with a missing or unreadable number"),
-        rejections(raw.name, raw.lines[zero], "Vectors of zeros, which have no direction"),
+        raw.reject(~whole, "Vectors with a missing or unreadable number"),
+        raw.reject(zero, "Vectors of zeros, which have no direction"),
     ]
     if not (kept := whole & ~zero).any():
         raise RetraceError(f"No row of {raw.name} holds a usable vector in {listing(used)}.")
-    lines = pa.chunked_array([raw.lines]).cast(pa.string())
+    lines = pa.chunked_array([raw.row_ids()])
     ids = pc.coalesce(values.to_text(raw.table[id_name]), lines) if id_name else lines
     return VectorTable(ids.filter(kept), vectors[kept], used, pa.concat_tables(rejected))
 

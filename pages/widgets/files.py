@@ -18,15 +18,22 @@ from core.files.mappings import Mappings
 from core.files.sources import Source
 from core.files.tables import FileOptions, RawTable, read_sources
 from core.files.values import Spelling
+from core.files.values.spelling import DATE_ORDERS, DECIMAL_MARKS
 from core.services import services
 from pages.widgets.findings import show_findings
 from pages.widgets.text import plain, plain_errors
 
 Choice = TypeVar("Choice")
-Read = TypeVar("Read")
+Made = TypeVar("Made")
 KINDS = "CSV or other text, Excel, Parquet, JSON or JSON Lines. For a folder, upload it as a zip."
 ENCODINGS = SHOWN | {"big5": "Big5", "shift_jis": "Shift JIS", "cp1251": "Windows-1251"}
-TIMEZONES = sorted(available_timezones())
+DETECTED = "Tell from the file"
+TIMEZONES = {zone: zone for zone in sorted(available_timezones())}
+SPELLINGS = {
+    "dates": ("Dates such as 2/6/13", DATE_ORDERS, DETECTED),
+    "decimal": ("Numbers such as 1,234", DECIMAL_MARKS, DETECTED),
+    "timezone": ("Time zone of times without one", TIMEZONES, "UTC"),
+}
 PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CHARACTERS = 5, 40, 200
 
 
@@ -51,61 +58,70 @@ def upload_table(label: str, key: str) -> RawTable | None:
 
 
 def read_uploads(
-    read: Callable[[Iterable[Source], FileOptions], Read],
+    read: Callable[[Iterable[Source], FileOptions], Made],
     uploads: Sequence[UploadedFile],
     options: FileOptions,
     key: str,
-) -> Read:
-    """Each uploader keeps only what it read last, so a replaced file's memory is freed."""
-    wanted = [upload.file_id for upload in uploads], options
-    if st.session_state.get(f"read {key}", [None])[0] != wanted:
-        st.session_state.pop(f"read {key}", None)
-        with st.spinner(f"Reading {plain(listing((upload.name for upload in uploads), 2))}"):
-            sources = (Source(upload.name, upload.getvalue()) for upload in uploads)
-            st.session_state[f"read {key}"] = wanted, read(sources, options)
-    return st.session_state[f"read {key}"][1]
+) -> Made:
+    return until_changed(
+        f"read {key}",
+        ([upload.file_id for upload in uploads], options),
+        lambda: read((Source(upload.name, upload.getvalue()) for upload in uploads), options),
+        f"Reading {listing((upload.name for upload in uploads), 2)}",
+    )
+
+
+def until_changed(key: str, inputs: object, make: Callable[[], Made], doing: str) -> Made:
+    """Only the last result is kept for each key, so a replaced file's memory is freed."""
+    slot = _slot(key)
+    if not slot or slot[0] != inputs:
+        slot.clear()
+        with st.spinner(plain(doing)):
+            slot[:] = inputs, make()
+    return slot[1]
+
+
+@st.cache_resource(ttl="1h", scope="session", show_spinner=False)
+def _slot(key: str) -> list[Any]:
+    return []
 
 
 def ask_file_options(uploads: Sequence[UploadedFile]) -> FileOptions:
     """They belong to these uploads, and start afresh with the next."""
     key = uploads[0].file_id
     separators = {mark: name.capitalize() for mark, name in SEPARATORS.items()}
+    headers = {True: "Names the columns", False: "Holds data"}
     left, right = st.columns(2)
     with left:
-        encoding = choose("Encoding", ENCODINGS, key)
-        header = choose("First row", {True: "Names the columns", False: "Holds data"}, key)
+        encoding = choose("Encoding", ENCODINGS, f"encoding {key}")
+        header = choose("First row", headers, f"header {key}")
     with right:
-        separator = choose("Cells are separated by", separators, key)
+        separator = choose("Cells are separated by", separators, f"separator {key}")
         sheet = st.text_input("Sheet of a workbook", placeholder="The longest", key=f"sheet {key}")
     return FileOptions(encoding, separator, header, sheet or None)
 
 
 def ask_spelling(key: str, remembered: Mapping[str, Any] | None = None) -> Spelling:
     """`remembered` is what `Mappings.recall` gave for the file."""
-    kept = Spelling.of(remembered or {})
-    orders = {True: "Day first", False: "Month first"}
-    day_first = choose("Dates such as 2/6/13", orders, key, kept.day_first)
-    decimal = choose("Decimal mark", {".": "Point", ",": "Comma"}, key, kept.decimal)
-    zones = {zone: zone for zone in TIMEZONES}
-    timezone = choose("Time zone of times without one", zones, key, kept.timezone, "UTC")
-    return Spelling(decimal, day_first, timezone)
+    kept = remembered or {}
+    return Spelling.of(
+        {
+            option: choose(label, choices, f"{option} {key}", kept.get(option), otherwise)
+            for option, (label, choices, otherwise) in SPELLINGS.items()
+        }
+    )
 
 
 def choose(
     label: str,
     choices: Mapping[Choice, str],
     key: str,
-    chosen: Choice | None = None,
-    otherwise: str = "Tell from the file",
+    at_first: Choice | None = None,
+    otherwise: str = DETECTED,
 ) -> Choice | None:
-    options = [None, *choices]
-    return st.selectbox(
-        label,
-        options,
-        options.index(chosen) if chosen in options else 0,
-        format_func=lambda choice: otherwise if choice is None else choices[choice],
-        key=f"{label} {key}",
-    )
+    """A choice that can be left open, or cleared."""
+    st.session_state.setdefault(key, at_first if at_first in choices else None)
+    return st.selectbox(label, choices, None, choices.__getitem__, key, placeholder=otherwise)
 
 
 def mappings_of(tool: str) -> Mappings:

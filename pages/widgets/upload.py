@@ -1,95 +1,211 @@
 """Uploading trips: the guessed columns, a chance to correct them, and a preview."""
 
-from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID, uuid4
 
+import pyarrow.compute as pc
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from core.files.headers import listing
-from core.files.tables import RawTable, read_table
-from core.trips.columns import Reading, guess_columns
+from core.errors import RetraceError
+from core.files.headers import is_unnamed
+from core.files.mappings import signature
+from core.files.questions import UnclearError
+from core.files.tables import FileOptions, RawTable, read_groups
+from core.trips.columns import COORDINATES, OPTIONS, ORDERS, Reading, settle
 from core.trips.dataset import Dataset, load_trips
+from core.trips.geometry import traces_of
 from core.trips.maps import Backdrop, many_routes
+from core.trips.reading.guessing import guess_columns, rivals
 from core.trips.roles import ROLES
 from core.trips.streets import View
 from pages.widgets.drawing import show_map, street_map_switch
-from pages.widgets.files import ask_spelling
+from pages.widgets.files import (
+    TIMEZONES,
+    ask_file_options,
+    ask_spelling,
+    choose,
+    mappings_of,
+    read_uploads,
+    show_first_rows,
+    until_changed,
+)
 from pages.widgets.findings import show_findings
 from pages.widgets.text import plain, plain_errors
 
-PREVIEW_ROUTES = 12
-ORDERS = {None: "Longitude first, if it can be", False: "Longitude first", True: "Latitude first"}
+PREVIEW_ROUTES, PREVIEW_TRIPS = 12, 50_000
+KINDS = "CSV or other text, Excel, Parquet, JSON, GeoJSON, GPX or PLT. For a folder, upload a zip."
+
+
+@dataclass(frozen=True)
+class Form:
+    """The choices for the files that have one set of columns, by the names of the options."""
+
+    raw: RawTable
+    key: str
+    guess: dict[str, str]
+    serial: UUID = field(default_factory=uuid4)
+    """Tells this reading of the files from one with other file options."""
+
+    @classmethod
+    def of(cls, raw: RawTable, key: str) -> "Form":
+        return cls(raw, f"{key} {signature(raw)}", _guess(raw))
+
+    def start(self) -> None:
+        """Choices not made yet begin as remembered, or else as guessed."""
+        kept = mappings_of("trips").recall(self.raw)
+        spelled = {name.casefold(): name for name in self.raw.table.column_names}
+        kept |= {role: spelled.get(kept[role].casefold(), "") for role in ROLES if role in kept}
+        for option in OPTIONS:
+            st.session_state.setdefault(self.key_of(option), (self.guess | kept).get(option))
+
+    def key_of(self, option: str) -> str:
+        return f"{option} {self.key}"
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        choices = {option: st.session_state[self.key_of(option)] for option in OPTIONS}
+        return {name: made for name, made in choices.items() if made != self.guess.get(name)}
+
+    @property
+    def reading(self) -> Reading:
+        return Reading.of(self.guess | self.changes)
+
+    def answer(self, option: str, answer: str | None) -> None:
+        st.session_state[self.key_of(option)] = answer
+
+    def forget(self) -> None:
+        mappings_of("trips").remember(self.raw, {})
+        for option in OPTIONS:
+            self.answer(option, self.guess.get(option))
 
 
 def upload_trips() -> Dataset | None:
     uploads = st.file_uploader(
-        "CSV or Parquet files, with a row per trip or a row per GPS fix", accept_multiple_files=True
+        "Files with a row per trip or a row per GPS fix", accept_multiple_files=True, help=KINDS
     )
     if not uploads:
         return None
     columns, preview = st.columns(2, gap="medium")
-    with columns, plain_errors():
-        alike: dict[tuple[str, ...], list[UploadedFile]] = defaultdict(list)
-        for upload in uploads:
-            alike[tuple(read_upload(upload.file_id, upload).table.column_names)].append(upload)
-        readings: dict[str, Reading] = {}
-        for headers, group in alike.items():
-            st.subheader(f"Columns of {plain(listing((u.name for u in group), 2))}", anchor=False)
-            reading = _ask(read_upload(group[0].file_id, group[0]), key=str(headers))
-            readings |= {upload.file_id: reading for upload in group}
-    with preview, plain_errors():
-        dataset = _load(
-            repr(readings), [(read_upload(u.file_id, u), readings[u.file_id]) for u in uploads]
-        )
-        with st.container(horizontal=True, horizontal_alignment="distribute"):
-            st.subheader(f"{len(dataset.usable):,} usable trips", anchor=False)
-            style_url = street_map_switch()
-        backdrop = Backdrop(dataset.traces, View.of_busiest_city(dataset.traces), style_url)
-        routes = many_routes(dataset.usable[:PREVIEW_ROUTES], backdrop.view)
-        show_map(backdrop.deck(routes), "The first uploaded trips")
-        show_findings(dataset.findings)
+    with columns:
+        above = st.container()
+        with st.expander("Encoding, separator, header and sheet"):
+            options = ask_file_options(uploads)
+        with above, plain_errors():
+            forms = _forms(uploads, options, "trips")
+            for form in forms:
+                _ask(form)
+    with preview:
+        dataset = _load(forms, "trips")
+        _preview(dataset)
     return dataset
 
 
-def upload_other_trips() -> Dataset | None:
-    upload = st.file_uploader("Pair them only with the trips of another file (optional)")
-    return (
-        _load(upload.file_id, [(read_upload(upload.file_id, upload), Reading())])
-        if upload
-        else None
-    )
+def upload_other_trips(
+    label: str = "Pair them only with the trips of other files (optional)", key: str = "against"
+) -> Dataset | None:
+    """Read as remembered or guessed, with a question only where one is needed."""
+    uploads = st.file_uploader(label, accept_multiple_files=True, help=KINDS)
+    if not uploads:
+        return None
+    with plain_errors():
+        forms = _forms(uploads, FileOptions(), key)
+    return _load(forms, key)
 
 
-def _ask(raw: RawTable, key: str) -> Reading:
-    guess, headers = guess_columns(raw.table, {}), raw.table.column_names
-    roles = {}
+def _forms(uploads: Sequence[UploadedFile], options: FileOptions, key: str) -> list[Form]:
+    def read(*arguments: Any) -> list[Form]:
+        return [Form.of(raw, f"{key} {uploads[0].file_id}") for raw in read_groups(*arguments)]
+
+    forms = read_uploads(read, uploads, options, key)
+    for form in forms:
+        form.start()
+    return forms
+
+
+def _guess(raw: RawTable) -> dict[str, str]:
+    """A role that needs a question is left out."""
+    try:
+        return dict(settle(raw, Reading()).roles)
+    except RetraceError as error:
+        roles = guess_columns(raw, {})
+        unsure = {*rivals(raw, roles)}
+        if isinstance(error, UnclearError) and is_unnamed(roles.get("lon", "")):
+            unsure |= {"lon", "lat"}
+        return {role: roles.get(role, "") for role in ROLES if role not in unsure}
+
+
+def _ask(form: Form) -> None:
+    st.subheader(f"Columns of {plain(form.raw.name)}", anchor=False)
+    st.caption(f"{len(form.raw.table):,} rows, read as {plain(form.raw.format)}.")
+    headers = {"": "None"} | {name: name for name in form.raw.table.column_names}
     slots = st.columns(3)
     for position, (name, role) in enumerate(ROLES.items()):
-        chosen = slots[position % 3].selectbox(
-            role.label,
-            ["", *headers],
-            headers.index(guess[name]) + 1 if name in guess else 0,
-            format_func=lambda header: header or "None",
-            key=f"{name} {key}",
+        with slots[position % 3]:
+            choose(role.label, headers, form.key_of(name), otherwise="Guess")
+    with st.expander("Dates, decimals, coordinates and clock"):
+        ask_spelling(form.key)
+        choose("The two numbers of a point", ORDERS, form.key_of("order"))
+        choose("Coordinates", COORDINATES, form.key_of("coordinates"), None, COORDINATES["wgs84"])
+        label = "Seconds between fixes, if a route has no times"
+        st.number_input(label, 0.0, 3600.0, None, key=form.key_of("fix_every"))
+    with st.expander("First rows"):
+        show_first_rows(form.raw)
+
+
+def _load(forms: Sequence[Form], key: str) -> Dataset:
+    """Ends the page with a question or an error, unless the files can be read."""
+
+    def load() -> Dataset:
+        dataset = load_trips([(form.raw, form.reading) for form in forms])
+        for form in forms:
+            mappings_of("trips").remember(form.raw, form.changes)
+        return dataset
+
+    for form in forms:
+        if form.changes:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.caption(f"Your choices for {plain(form.raw.name)} apply to files like it.")
+                st.button("Forget", form.key_of("forget"), on_click=form.forget, type="tertiary")
+    with plain_errors():
+        try:
+            inputs = [(form.serial, form.changes) for form in forms]
+            dataset = until_changed(f"load {key}", inputs, load, "Cleaning the trips")
+        except UnclearError as question:
+            _put(question, next(form for form in forms if form.raw.name == question.file))
+            st.stop()
+    return dataset
+
+
+def _put(question: UnclearError, form: Form) -> None:
+    st.info(plain(question.doubt), icon=":material/help:")
+    key = form.key_of("answer")
+    with st.container(horizontal=True):
+        for answer, meaning in question.answers.items():
+            given = question.option, answer
+            st.button(plain(meaning), f"{key} {answer}", on_click=form.answer, args=given)
+    if not question.answers:
+        st.selectbox(
+            "Time zone of the times without one",
+            TIMEZONES,
+            None,
+            key=key,
+            on_change=lambda: form.answer(question.option, st.session_state[key]),
         )
-        roles[name] = chosen
-    with st.expander("Dates, decimals, order and clock"):
-        lat_first = st.selectbox(
-            "Points of a route", ORDERS, format_func=ORDERS.__getitem__, key=f"order {key}"
-        )
-        spelling = ask_spelling(key)
-        every_s = st.number_input(
-            "Seconds between fixes, if a route has no times", 0.1, 3600.0, None, key=f"gap {key}"
-        )
-        st.caption(f"Read as {plain(raw.format)}.")
-    return Reading(roles, lat_first, spelling, every_s)
+    show_first_rows(form.raw)
 
 
-@st.cache_resource(max_entries=2, scope="session", show_spinner="Cleaning the trips")
-def _load(key: str, _files: list[tuple[RawTable, Reading]]) -> Dataset:
-    return load_trips(_files)
-
-
-@st.cache_resource(ttl="1h", scope="session", show_spinner="Reading the file")
-def read_upload(file_id: str, _upload: UploadedFile) -> RawTable:
-    return read_table(_upload.name, _upload.getvalue())
+def _preview(dataset: Dataset) -> None:
+    usable = pc.is_null(dataset.trips["set_aside"])
+    with st.container(horizontal=True, horizontal_alignment="distribute"):
+        st.subheader(f"{pc.sum(usable).as_py():,} usable trips", anchor=False)
+        style_url = street_map_switch()
+    first = pc.index(usable, True).as_py()
+    shown = dataset.trips.slice(first, PREVIEW_TRIPS)
+    city = traces_of(shown)
+    backdrop = Backdrop(city, View.of_busiest_city(city), style_url)
+    routes = shown[:1000].filter(pc.field("set_aside").is_null())[:PREVIEW_ROUTES]
+    show_map(backdrop.deck(many_routes(routes, backdrop.view)), "The first uploaded trips")
+    show_findings(dataset.findings)

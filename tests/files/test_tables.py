@@ -1,14 +1,11 @@
 import csv
 import gzip
-import io
 import json
 import random
 import zipfile
 from datetime import datetime, time
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from core.errors import RetraceError
@@ -17,7 +14,7 @@ from core.files.mappings import Mappings
 from core.files.sources import Source, sources_at
 from core.files.tables import FileOptions, read_path, read_sources, read_table
 from core.files.values import to_text
-from tests.files.writers import workbook, zipped
+from tests.files.writers import as_csv, as_parquet, workbook, zipped
 
 HEADER = ["id", "name", "amount"]
 ROWS = [["007", "João, Jr", "1.5"], ["1372636858620000589", '张 "三"', "20"]]
@@ -33,16 +30,6 @@ def cells(raw):
 def read(text, **options):
     content = text.encode() if isinstance(text, str) else text
     return read_sources([Source("file", content)], FileOptions(**options))
-
-
-def as_csv(rows, **dialect):
-    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
-    return text.getvalue().encode()
-
-
-def as_parquet(records):
-    pq.write_table(pa.Table.from_pylist(records), sink := io.BytesIO())
-    return sink.getvalue()
 
 
 CSV = as_csv([HEADER, *ROWS])

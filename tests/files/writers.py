@@ -1,9 +1,22 @@
 """Files in memory, as other programs write them."""
 
+import csv
 import io
 import zipfile
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import xlsxwriter
+
+
+def as_csv(rows, **dialect):
+    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
+    return text.getvalue().encode()
+
+
+def as_parquet(records):
+    pq.write_table(pa.Table.from_pylist(records), sink := io.BytesIO())
+    return sink.getvalue()
 
 
 def zipped(files, compression=zipfile.ZIP_STORED):

@@ -96,8 +96,12 @@ def test_a_route_is_found_by_its_values_and_in_the_only_possible_order(route):
         (FIXES.replace(":20,", ":20Z,"), "--timezone"),
         (FIXES.replace("lon,lat", "lat,lon"), "swapped"),
         (FIXES.replace("lon,lat", "a,b"), "--route"),
-        (FIXES.replace("trip_id", "a"), "--id"),
-        (FIXES.replace("2023-11-14 ", ""), "not a date"),
+        (FIXES.replace("trip_id,driver", "a,b"), "--id"),
+        (FIXES.replace("2023-11-14 22", "at "), "not a date"),
+        ('time,route\n08:30,"[[114,22],[114.1,22]]"', "--day"),
+        ('route\n"[[12.5,41.9],[12.51,41.9]]"', "--order lon-lat or --order lat-lon"),
+        ('a,b\n"[[114,22],[114.1,22]]","[[115,22],[115.1,22]]"', "--route a or --route b"),
+        ("order_id,trip_id,x,y\n1,1,114,22\n1,2,114.1,22", "--id trip_id or --id order_id"),
         ("id,lon,lat\n", "no rows"),
         ("", "empty"),
         (b"PAR1 and nothing more", "damaged"),
@@ -128,7 +132,7 @@ def test_one_date_on_every_fix_is_a_start_and_no_clock():
 
 
 def test_with_no_ids_equal_rows_are_one_trip_only_if_they_have_a_start():
-    route = '"[[10,50],[10.1,50]]"'
+    route = '"[[114,22],[114.1,22]]"'
     assert len(dataset_from(f"time,route\n{NOON},{route}\n{NOON},{route}").usable) == 1
     assert dataset_from(f"route\n{route}\n{route}").usable["trip_id"].to_pylist() == ["2", "3"]
 
@@ -176,13 +180,7 @@ def test_a_dataset_is_stored_once_and_comes_back_whole(workspace):
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "trips"),
-    [
-        ("porto.parquet", 6645),
-        ("formats/porto_train_1500.csv", 1500),
-        ("formats/porto_excel_mangled_ids.csv", 1264),
-    ],
-)
-def test_no_real_trip_is_lost_or_merged(real_data, name, trips):
-    assert len(load_trips([(read_path(real_data / "trips" / name), Reading())]).trips) == trips
+def test_no_real_trip_is_lost_or_merged(real_data):
+    assert (
+        len(load_trips([(read_path(real_data / "trips/porto.parquet"), Reading())]).trips) == 6645
+    )

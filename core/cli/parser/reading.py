@@ -25,11 +25,12 @@ def add_dates(parser: ArgumentParser) -> None:
 
 
 def add_trip_files(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="CSV or Parquet")
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="or a folder")
     group = parser.add_argument_group("columns", "Each is guessed unless named; '' means none.")
     for name, role in ROLES.items():
-        group.add_argument(f"--{name}", dest=f"role {name}", metavar="COL", help=role.label.lower())
+        group.add_argument(f"--{name}", dest=name, metavar="COL", help=role.label.lower())
     add = add_spelling(parser)
-    add("--order", choices=["lon-lat", "lat-lon"], help="within a route's points")
+    add("--order", choices=["lon-lat", "lat-lon"], help="of a point's two numbers")
+    add("--coordinates", choices=["wgs84", "gcj02"], help="gcj02 for those of Chinese maps")
     add("--fix-every", type=float, metavar="SECONDS", help="for routes with no times")
     add_dates(parser)

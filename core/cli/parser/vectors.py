@@ -24,7 +24,7 @@ def add_commands(tools: Any) -> None:
         add_hashing(parser, "largest distance to find (default: that of a typical nearest vector)")
     for parser in (pairs, nearest, hashes):
         add = parser.add_argument
-        add("file", type=Path, metavar="FILE", help="CSV or Parquet")
+        add("files", nargs="+", type=Path, metavar="FILE", help="or a folder")
         add("--metric", required=True, choices=["euclidean", "cosine", "hamming"])
         add("--id", metavar="COL", help="the column of ids; '' for none")
         add(

@@ -30,7 +30,7 @@ def is_json(name: str, text: bytes) -> bool:
 def read_json(name: str, text: bytes, encoding: str) -> RawTable:
     first = _FIRST_LINE.match(text)
     assert first
-    if first[2] and _loads(first[1]) is not None:
+    if first[2] and loads_or_none(first[1].decode()) is not None:
         return _read_lines(name, text, f"{encoding} JSON Lines")
     limits.check_size(name, len(text), limits.MAX_DOCUMENT_MB)
     try:
@@ -42,9 +42,9 @@ def read_json(name: str, text: bytes, encoding: str) -> RawTable:
     return RawTable.of(name, table_of(name, _records(document)), f"{encoding} JSON")
 
 
-def _loads(line: bytes) -> Any:
+def loads_or_none(line: str) -> Any:
     try:
-        return json.loads(line.decode(), strict=False)
+        return json.loads(line, strict=False)
     except (ValueError, RecursionError):
         return None
 
@@ -56,7 +56,7 @@ def _read_lines(name: str, text: bytes, kind: str) -> RawTable:
     while batch := list(islice(numbered, BATCH_ROWS)):
         records = []
         for number, line in batch:
-            if isinstance(record := _loads(line), dict | list):
+            if isinstance(record := loads_or_none(line.decode()), dict | list):
                 records.append(record)
                 lines.append(number)
             else:

@@ -30,6 +30,8 @@ def feature_records(features: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         record = dict(properties) if isinstance(properties, dict) else {}
         if "id" in feature:
             record.setdefault("id", feature["id"])
+        elif "name" in record and kind != "Point":
+            record.setdefault("id", record["name"])
         try:
             positions = _positions(shape, record) if kind in wanted else {}
         except (TypeError, LookupError):  # It is set aside later, as having no fixes.

@@ -1,0 +1,81 @@
+"""What a column holds, and its cells as text, codes or lists."""
+
+import json
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+
+
+def is_list(column: Column) -> bool:
+    return hasattr(column.type, "value_field")
+
+
+def is_text(column: Column) -> bool:
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def holds_lists(column: Column) -> bool:
+    return is_list(column) or any_starts_with(column, r"\s*\[")
+
+
+def sample(column: Column, stretches: int = 10, rows: int = 100) -> Column:
+    """Stretches from all over. `take` would first copy a column of many chunks into one."""
+    if len(column) <= stretches * rows:
+        return column
+    starts = np.linspace(0, len(column) - rows, stretches).astype(int)
+    chunked = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+    return pa.chunked_array([part for at in starts for part in chunked.slice(at, rows).chunks])
+
+
+def share_matching(column: Column, pattern: str) -> float:
+    """Of a sample of the cells that are filled."""
+    filled = to_text(sample(column)).drop_null()
+    if not len(filled):
+        filled = sample(to_text(column).drop_null())
+    return pc.mean(pc.match_substring_regex(filled, pattern)).as_py() or 0.0
+
+
+def any_starts_with(column: Column, pattern: str) -> bool:
+    return is_text(column) and share_matching(column, f"^{pattern}") > 0
+
+
+def to_text(column: Column) -> Column:
+    """Trimmed, and null if empty. Lists and objects are written as JSON."""
+    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+        text = pa.array([_as_json(cell) if cell else None for cell in column.to_pylist()], "str")
+        return pa.chunked_array([text]) if isinstance(column, pa.ChunkedArray) else text
+    text = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    empty = pc.equal(text, "")
+    return pc.if_else(empty, None, text) if pc.any(empty).as_py() else text
+
+
+def _as_json(cell: object) -> str:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return json.dumps(cell, ensure_ascii=False, default=str)
+
+
+def to_codes(column: Column) -> tuple[np.ndarray, pa.Array]:
+    """A number for each row, or -1 if it is empty, and the text that each number stands for."""
+    if pa.types.is_nested(column.type) or pa.types.is_dictionary(column.type):
+        column = to_text(column)
+    written = column.dictionary_encode()
+    written = written.combine_chunks() if isinstance(written, pa.ChunkedArray) else written
+    tidied = to_text(written.dictionary).dictionary_encode()
+    renumbered = np.append(tidied.indices.fill_null(-1).to_numpy(), np.int32(-1))
+    return renumbered[written.indices.fill_null(-1).to_numpy()], tidied.dictionary
+
+
+def to_lists(column: Column) -> Column:
+    """A list column as it is, or text such as `[1.5, 2]` split into its items."""
+    if is_list(column):
+        return column
+    items = pc.utf8_trim(to_text(column), "[] \t\r\n")
+    for quote in "\"'":
+        items = pc.replace_substring(items, quote, "")
+    return pc.split_pattern(pc.if_else(pc.equal(items, ""), None, items), ",")

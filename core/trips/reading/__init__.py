@@ -1,0 +1,1 @@
+"""From any layout of a raw table to one row per trip."""
