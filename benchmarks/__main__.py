@@ -14,6 +14,7 @@ ALL = [
     "vectors",
     "concepts",
     "words",
+    "reading",
     "pages",
 ]
 

@@ -43,7 +43,7 @@ def to_utf_8(name: str, content: bytes, encoding: str | None) -> tuple[bytes, st
     return content.removeprefix(codecs.BOM_UTF8), shown
 
 
-def as_one_value(content: bytes) -> pa.Array:
+def as_one_value(content: bytes | memoryview) -> pa.Array:
     """For Arrow to work on, with no copy made."""
     bounds = pa.array([0, len(content)]).buffers()[1]
     return pa.Array.from_buffers(pa.large_binary(), 1, [None, bounds, pa.py_buffer(content)])
@@ -60,7 +60,9 @@ def _doubt(match: charset_normalizer.CharsetMatch) -> int:
 
 def _telling(content: bytes) -> bytes:
     """The detector looks at a few places only, and would miss one name in a million numbers."""
-    if content.isascii() or content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return content
+    if content.isascii():
+        return content[:4096]
     lines = (line for line in io.BytesIO(content) if not line.isascii())
     return b"".join(islice(lines, TELLING_LINES))

@@ -46,5 +46,7 @@ def _is_well_formed(text: bytes, separator: str) -> bool:
     mark = rf"\x{ord(separator):02x}"
     inside = rf'[^"{mark}]' if separator in NEVER_TYPED else '[^"]'
     cell = rf'(?:"(?:{inside}|"")*"| *(?:[^" {mark}\r\n][^{mark}\r\n]*)?)'
+    # Often only the header has quotes, and what follows the last cannot be wrong.
+    end = text.find(b"\n", text.rfind(b'"')) + 1 or len(text)
     rows = rf"\A{cell}(?:[{mark}\r\n]{cell})*\z"
-    return bool(pc.match_substring_regex(as_one_value(text), rows)[0].as_py())
+    return bool(pc.match_substring_regex(as_one_value(memoryview(text)[:end]), rows)[0].as_py())

@@ -29,7 +29,8 @@ def sample(column: Column, stretches: int = 10, rows: int = 100) -> Column:
         return column
     starts = np.linspace(0, len(column) - rows, stretches).astype(int)
     chunked = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
-    return pa.chunked_array([part for at in starts for part in chunked.slice(at, rows).chunks])
+    parts = [part for at in starts for part in chunked.slice(at, rows).chunks]
+    return pa.chunked_array([pa.concat_arrays(parts)])
 
 
 def share_matching(column: Column, pattern: str) -> float:

@@ -14,6 +14,7 @@ from core.files.values.spelling import DATE_ORDERS, Spelling
 
 DAY_AND_MONTH = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})\b"
 ZONE = r"\d:\d\d(?:[.,]\d+)?\s*(?:[AP]M\s*)?(?:Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)$|\dZ$"
+WRITTEN = r"\d[-/年]\d|\d\.\d+\.\d|\d:\d|[A-Za-z]{3}.*\d|\dT\d{4}"
 COMPACT = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d[0-5]\d([0-5]\d)?)?$"
 TIME_OF_DAY = r"(?i)^\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?$"
 # A smaller number is not a date (it would be before 1973) but a count of seconds.
@@ -36,8 +37,7 @@ def holds_dates(column: Column) -> bool:
         return True
     if not is_text(column) and not pa.types.is_integer(column.type):
         return False
-    written = share_matching(column, r"\d[-/年]\d|\d\.\d+\.\d|\d:\d|\pL{3}.*\d|\dT\d{4}")
-    return written > 0.5 or share_matching(column, COMPACT) > 0.9
+    return share_matching(column, WRITTEN) > 0.5 or share_matching(column, COMPACT) > 0.9
 
 
 def holds_times_of_day(column: Column) -> bool:
