@@ -1,15 +1,80 @@
-"""The one kind of error that users are meant to read."""
+"""The one kind of error that users are meant to read, and plain words for all others."""
+
+import re
+from traceback import walk_tb
+
+LOST = "The connection to Spark was lost, so the job did not finish. Run it again."
+# Spark hands back what happened on a worker as text. These patterns know it again.
+ON_SPARK = {
+    r"RetraceError: (.+?)(?:$| SQLSTATE)": r"\1",
+    r"ModuleNotFoundError: No module named '(\w+)": (
+        r"Spark's workers lack \1. `retrace engine check` gives the command that installs it."
+    ),
+    r"PYTHON_VERSION_MISMATCH\] (.+?), PySpark": r"\1. Set spark.pyspark.python to the same.",
+    r"OutOfMemoryError|MemoryError": (
+        "Spark ran out of memory. Raise spark.driver.memory, or on a cluster "
+        "spark.executor.memory (--spark-conf)."
+    ),
+    r"(No space left on device|File too large|Disk quota exceeded)": r"Spark cannot write: \1.",
+    r"Python worker exited unexpectedly|ExecutorLostFailure": (
+        "A Spark worker died, perhaps for lack of memory, so the job did not finish. Run it again."
+    ),
+    r"UNAUTHENTICATED": "The Spark Connect server did not accept the token.",
+    r"RETRIES_EXCEEDED|StatusCode.UNAVAILABLE|INVALID_HANDLE|server side session identifier"
+    r"|SparkContext was shut down|stopped SparkContext|NO_ACTIVE_SESSION": LOST,
+}
 
 
 class RetraceError(Exception):
     """A problem that the user can put right. The message names the cause and the way out."""
 
 
+def for_the_user(message: str) -> str:
+    """Marks a message that travels through Spark as text, for `describe` to pick out."""
+    return f"{RetraceError.__name__}: {message}"
+
+
 def describe(error: Exception) -> str:
     """One plain line for any failure."""
+    return explain(error) or f"The job failed with {type(error).__name__}: {cause_of(error)}"
+
+
+def explain(error: Exception) -> str | None:
+    """The plain line for a failure that is not a fault in Retrace's own code."""
     if isinstance(error, RetraceError):
         return str(error)
+    libraries = {
+        frame.f_globals.get("__name__", "").partition(".")[0]
+        for frame, _ in walk_tb(error.__traceback__)
+    }
+    if libraries & {"pyspark", "py4j"}:
+        return _explain_spark(error)
     if isinstance(error, OSError) and error.strerror:
         return f"Cannot use {error.filename or 'the disk'}: {error.strerror}."
-    lines = [line for line in str(error).splitlines() if line.strip() and not line[0].isspace()]
-    return f"The job failed with {type(error).__name__}: {lines[-1][:300] if lines else ''}"
+    return "There is not enough memory for this job." if isinstance(error, MemoryError) else None
+
+
+def cause_of(error: Exception) -> str:
+    """The last line that is not part of a stack."""
+    if known := explain(error):
+        return known
+    text = _text(error).partition("JVM stacktrace")[0]
+    lines = [line for line in text.splitlines() if line.strip() and not line[0].isspace()]
+    return lines[-1][:300] if lines else ""
+
+
+def _explain_spark(error: Exception) -> str | None:
+    text = _text(error)
+    for pattern, message in ON_SPARK.items():
+        if found := re.search(pattern, text, re.MULTILINE):
+            return found.expand(message)
+    is_cut_off = type(error).__name__ in ("Py4JNetworkError", "Py4JError")
+    return LOST if is_cut_off or isinstance(error, ConnectionError | EOFError) else None
+
+
+def _text(error: Exception) -> str:
+    """A Java exception's text is fetched from the JVM, which may be gone by now."""
+    try:
+        return str(error)
+    except Exception:
+        return for_the_user(LOST)

@@ -3,30 +3,69 @@
 import fcntl
 import hashlib
 import os
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
+from numba.core.caching import _CacheLocator
 from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+def _sources(folder: Traversable) -> Iterator[bytes]:
+    """On a remote worker, the folder is inside a zip file."""
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.is_dir():
+            yield from _sources(entry)
+        elif entry.name.endswith(".py"):
+            yield entry.read_bytes()
+
+
 def _cache_folder() -> Path:
     # numba notices a change to a function's own file, but not to the files that it calls into.
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    version = hashlib.sha256(b"".join(text for text in sources if b"core.jit" in text))
+    sources = (text for text in _sources(files("core")) if b"core.jit" in text)
+    version = hashlib.sha256(b"".join(sources)).hexdigest()[:16]
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("retrace"))
-    return root / "kernels" / version.hexdigest()[:16]
+    try:
+        (root / "kernels" / version).mkdir(parents=True, exist_ok=True)
+    except OSError:  # A worker in a container often has no home.
+        return Path(tempfile.mkdtemp(prefix="retrace-kernels-"))
+    return root / "kernels" / version
 
 
 CACHE = _cache_folder()
-numba.config.CACHE_DIR = str(CACHE)  # type: ignore[attr-defined]
 
+
+class CacheLocator(_CacheLocator):
+    """Files code under its module's name. numba goes by path, and a worker's is new each time."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._module, self._line = function.__module__, function.__code__.co_firstlineno
+        self._py_file = function.__code__.co_filename
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], _file: str) -> "CacheLocator":
+        return cls(function)
+
+    def get_cache_path(self) -> str:
+        return str(CACHE / self._module)
+
+    def get_source_stamp(self) -> str:
+        return CACHE.name
+
+    def get_disambiguator(self) -> str:
+        return str(self._line)
+
+
+numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.CacheLocator"  # type: ignore[attr-defined]
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -53,7 +92,6 @@ def inner(function: Function) -> Function:
 @contextmanager
 def one_compiler_at_a_time() -> Iterator[None]:
     """Wait for another process that is compiling the same functions, rather than race it."""
-    CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield

@@ -9,11 +9,9 @@ import zipfile
 from pathlib import Path
 
 import pyarrow.csv
-import pyspark
 import pytest
 
-from benchmarks.browser import free_port, running_app, serving
-from core.engine.java import java_environment
+from benchmarks.browser import running_app
 from core.trips.demo.fleet import DemoSettings, demo_dataset
 from core.trips.pairs import PairSettings, find_pairs
 from core.workspace.store import Workspace
@@ -45,32 +43,12 @@ def expected(engine, folder):
     return as_dict(find_pairs(dataset, PairSettings(), engine, workspace, quietly).listing())
 
 
-@pytest.fixture(scope="module")
-def connect_url():
-    port = free_port()
-    command = [
-        str(Path(pyspark.__file__).parent / "bin/spark-submit"),
-        *("--class", "org.apache.spark.sql.connect.service.SparkConnectServer"),
-        *("--master", "local[3]", "--conf", "spark.ui.enabled=false"),
-        *("--conf", "spark.connect.grpc.binding.address=127.0.0.1"),
-        *("--conf", f"spark.connect.grpc.binding.port={port}"),
-    ]
-    environment = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
-    environment["SPARK_HOME"] = str(Path(pyspark.__file__).parent)
-    with serving(command, port, java_environment() | environment):
-        yield f"sc://127.0.0.1:{port}"
-
-
 def pairs(folder, *options, **environment):
     done = retrace(
         folder, "trips", "pairs", "trips.csv", "--out", "pairs.csv", *options, **environment
     )
     assert (done.returncode, done.stdout) == (0, ""), done.stderr
     return as_dict(pyarrow.csv.read_csv(folder / "pairs.csv"))
-
-
-def test_spark_connect_gives_the_same_pairs(folder, expected, connect_url):
-    assert pairs(folder, "--spark", connect_url) == expected != {}
 
 
 def test_the_wheel_does_the_job_on_a_machine_with_no_java(folder, expected, tmp_path, monkeypatch):

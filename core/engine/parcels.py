@@ -5,7 +5,7 @@ cost more than the kernels do. Only calls that classic Spark and Spark Connect s
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -15,37 +15,48 @@ from core.engine.session import Engine
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
+    from pyspark.sql.types import StructType
 
 Numbered = tuple[int, pa.Table]
+Step = Callable[[int, pa.Table], Iterable[Numbered]]
 PARCEL_BYTES = 16 * 2**20
 SCHEMA = pa.schema([("number", pa.int32()), ("table", pa.binary())])
 SPARK_SCHEMA = "number int, table binary"
 
 
-@dataclass(frozen=True)
+def _unchanged(number: int, table: pa.Table) -> list[Numbered]:
+    return [(number, table)]
+
+
+@dataclass
 class Parcels:
-    """Numbered tables with one schema. Nothing runs until they are collected."""
+    """Numbered tables with one schema. Nothing runs until they are collected.
+
+    Kernels in a row are joined into one, so that a table crosses to Python only once.
+    """
 
     engine: Engine
-    frame: "DataFrame"
+    source: "DataFrame"
+    step: Step = _unchanged
+    """Still to be done to each parcel of the source."""
 
     @classmethod
     def of(cls, engine: Engine, table: pa.Table) -> "Parcels":
-        count = max(engine.cores, table.nbytes // PARCEL_BYTES)
-        rows = max(1, -(-len(table) // count))
-        slices = [table.slice(start, rows) for start in range(0, max(1, len(table)), rows)]
-        packed = pa.Table.from_batches(_pack(*parcel) for parcel in enumerate(slices))
+        slices = cut(table, max(engine.cores, table.nbytes // PARCEL_BYTES))
+        packed = pa.Table.from_batches(pack(*parcel) for parcel in enumerate(slices))
         return cls(engine, engine.spark.createDataFrame(packed))
 
     def map(self, kernel: Callable[[pa.Table], pa.Table]) -> "Parcels":
         return self.flat_map(lambda number, table: [(number, kernel(table))])
 
-    def flat_map(self, kernel: Callable[[int, pa.Table], Iterable[Numbered]]) -> "Parcels":
-        def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for number, table in _unpack(batches):
-                yield from (_pack(*parcel) for parcel in kernel(number, table))
+    def flat_map(self, kernel: Step) -> "Parcels":
+        before = self.step
 
-        return Parcels(self.engine, self.frame.mapInArrow(run, SPARK_SCHEMA))
+        def both(number: int, table: pa.Table) -> Iterator[Numbered]:
+            for parcel in before(number, table):
+                yield from kernel(*parcel)
+
+        return Parcels(self.engine, self.source, both)
 
     def gather(self, count: int, kernel: Callable[[int, pa.Table], pa.Table]) -> "Parcels":
         """One Spark task for each number below `count`, given all parcels of that number as one."""
@@ -54,37 +65,61 @@ class Parcels:
             if parcels := list(_unpack(batches)):
                 number = parcels[0][0]
                 result = kernel(number, pa.concat_tables(table for _, table in parcels))
-                rows = max(1, len(result) * PARCEL_BYTES // max(1, result.nbytes))
-                for start in range(0, max(1, len(result)), rows):
-                    yield _pack(number, result.slice(start, rows))
+                for piece in cut(result, result.nbytes // PARCEL_BYTES + 1):
+                    yield pack(number, piece)
 
         tasks = self.frame.repartitionById(count, "number")
         return Parcels(self.engine, tasks.mapInArrow(run, SPARK_SCHEMA))
 
-    def rows(self, schema: str) -> "DataFrame":
-        """An ordinary DataFrame, for Spark ML and Spark's writers."""
+    @property
+    def frame(self) -> "DataFrame":
+        """A row for each parcel."""
+        step = self.step
 
         def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for _, table in _unpack(batches):
-                yield from table.to_batches()
+            for parcel in _unpack(batches):
+                yield from (pack(*result) for result in step(*parcel))
 
-        return self.frame.mapInArrow(run, schema)
+        return self.source if step is _unchanged else self.source.mapInArrow(run, SPARK_SCHEMA)
+
+    def rows(self, schema: "str | StructType") -> "DataFrame":
+        """An ordinary DataFrame, for Spark ML and Spark's writers."""
+        step = self.step
+
+        def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for parcel in _unpack(batches):
+                for _, table in step(*parcel):
+                    yield from table.to_batches()
+
+        return self.source.mapInArrow(run, schema)
 
     def collect(self) -> pa.Table:
         return pa.concat_tables(table for _, table in _unpack(self.frame.toArrow().to_batches()))
+
+    def count(self) -> int:
+        """The rows of all tables together."""
+        sizes = self.map(lambda table: pa.table({"rows": [len(table)]})).collect()
+        return int(sizes["rows"].to_numpy().sum())
 
     @contextmanager
     def cached(self) -> Iterator["Parcels"]:
         from pyspark import StorageLevel
 
-        self.frame.persist(StorageLevel.DISK_ONLY)
+        self.source, self.step = self.frame.persist(StorageLevel.DISK_ONLY), _unchanged
         try:
             yield self
         finally:
-            self.frame.unpersist()
+            with suppress(Exception):  # If Spark is gone, the first error says so.
+                self.source.unpersist()
 
 
-def _pack(number: int, table: pa.Table) -> pa.RecordBatch:
+def cut(table: pa.Table, count: int) -> list[pa.Table]:
+    """At most `count` slices of equal length, and at least one."""
+    rows = max(1, -(-len(table) // max(1, count)))
+    return [table.slice(start, rows) for start in range(0, max(1, len(table)), rows)]
+
+
+def pack(number: int, table: pa.Table) -> pa.RecordBatch:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)

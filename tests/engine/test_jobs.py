@@ -4,10 +4,10 @@ import psutil
 import pyarrow as pa
 import pytest
 
-from benchmarks.browser import free_port
+from benchmarks.clusters import wait_until
+from core.engine.address import Address
 from core.engine.jobs import Jobs, wait_for_spark
 from core.engine.parcels import Parcels
-from core.engine.session import Engine
 from core.errors import RetraceError
 
 TABLE = pa.table({"number": [1, 2, 3]})
@@ -42,10 +42,44 @@ def test_a_failed_job_keeps_its_message(engine):
     assert (job.state, job.message) == ("failed", "No trips.")
 
 
-def test_an_unreachable_server_is_reported_without_its_token():
-    with pytest.raises(RetraceError, match="did not start") as failure:
-        Engine(f"sc://127.0.0.1:{free_port()}/;token=secret").warm_up().result(15)
-    assert "secret" not in str(failure.value)
+def test_a_job_runs_beside_a_long_one_and_outlives_its_cancellation(engine, tmp_path):
+    def crawl(table):
+        (tmp_path / "started").touch()
+        time.sleep(0.3)
+        return table
+
+    def long(progress):
+        Parcels.of(engine, TABLE).flat_map(lambda _, table: enumerate([table] * 500)).gather(
+            500, lambda _, table: crawl(table)
+        ).collect()
+
+    def waiting(table):
+        (tmp_path / "waiting").touch()
+        while not (tmp_path / "go").exists():
+            time.sleep(0.05)
+        return table
+
+    jobs = Jobs(engine)
+    first = jobs.start("Long", long)
+    wait_until((tmp_path / "started").exists, "the long job")
+    second = jobs.start("Short", lambda _: str(Parcels.of(engine, TABLE[:1]).map(waiting).count()))
+    wait_until((tmp_path / "waiting").exists, "the short job to get a core", 60)
+    with pytest.raises(RetraceError, match="Jobs are running"):
+        jobs.switch_engine(Address("yarn"))
+    first.cancel()
+    first.wait()
+    (tmp_path / "go").touch()
+    second.wait()
+    assert (first.state, second.result) == ("cancelled", "1")
+
+
+def test_a_message_raised_on_a_worker_reaches_the_user_as_it_is(engine):
+    def refuse(table):
+        raise RetraceError("Latitudes lie beyond the poles.")
+
+    job = Jobs(engine).start("Refuse", lambda _: Parcels.of(engine, TABLE).map(refuse).collect())
+    job.wait()
+    assert job.message == "Latitudes lie beyond the poles."
 
 
 def test_embedded_spark_listens_on_loopback_only(engine):

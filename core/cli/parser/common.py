@@ -1,8 +1,20 @@
 """What every command has."""
 
-from argparse import SUPPRESS, ArgumentParser
+import os
+import shlex
+from argparse import SUPPRESS, Action, ArgumentParser
 from pathlib import Path
 from typing import Any
+
+from core.defaults import SETTINGS_VARIABLE
+
+
+class _SparkSetting(Action):
+    """Goes into the environment, where every engine of this process looks for it."""
+
+    def __call__(self, _parser: Any, _options: Any, setting: Any, _name: Any = None) -> None:
+        before = os.environ.get(SETTINGS_VARIABLE, "")
+        os.environ[SETTINGS_VARIABLE] = f"{before} {shlex.quote(setting)}"
 
 
 def add_tool(tools: Any, name: str, purpose: str) -> Any:
@@ -28,6 +40,16 @@ def add_command(commands: Any, tool: str, name: str, purpose: str) -> ArgumentPa
 def add_common(parser: ArgumentParser) -> None:
     # Suppressed defaults let these stand before or after the command's name.
     add = parser.add_argument_group("where it runs", argument_default=SUPPRESS).add_argument
-    add("--spark", metavar="URL", help="local[*], spark://, yarn or sc:// (or RETRACE_SPARK)")
+    add(
+        "--spark",
+        metavar="URL",
+        help="local[*], spark://, sc://, yarn or k8s:// (or RETRACE_SPARK)",
+    )
+    add(
+        "--spark-conf",
+        action=_SparkSetting,
+        metavar="NAME=VALUE",
+        help=f"any Spark setting; repeat for more (or {SETTINGS_VARIABLE})",
+    )
     add("--workspace", type=Path, metavar="DIR", help="where runs are kept (or RETRACE_WORKSPACE)")
     add("--debug", action="store_true", help="show the traceback of a failure")

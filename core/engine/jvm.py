@@ -1,0 +1,113 @@
+"""Starts and ends the process's one JVM. PySpark expects it to live for ever; Retrace does not."""
+
+import atexit
+import logging
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkRuntimeError
+from pyspark.find_spark_home import _find_spark_home
+from pyspark.sql import SparkSession
+
+from core.engine.class_archive import ClassArchive
+from core.engine.java import java_environment, log_file
+
+OPTIONS = [
+    # Parcels die young, and a small nursery keeps the JVM from touching its whole heap.
+    "-XX:+UseSerialGC -Xmn256m",
+    # The optimising compiler would spend seconds on start-up code. This keeps it for hot loops.
+    "-XX:Tier4InvocationThreshold=200000 -XX:Tier4MinInvocationThreshold=50000",
+    "-XX:Tier4CompileThreshold=400000 -XX:Tier4BackEdgeThreshold=400000",
+]
+LAST_WORDS = r'(?m)^(?:Exception in thread "main" \S+|Error): (.+)'
+SHUTDOWN_S = 10
+ARCHIVE_AFTER_S = 30
+
+# Py4J logs a traceback, partly to the root logger, for each call that finds the JVM gone.
+logging.getLogger("py4j").setLevel(logging.CRITICAL)
+logging.getLogger().addFilter(lambda record: "py4j" not in record.pathname)
+
+
+class Jvm:
+    """It ends with this process, however that ends."""
+
+    _latest: "Jvm | None" = None
+
+    @classmethod
+    def running(cls, settings: Mapping[str, str]) -> "Jvm":
+        """The process's JVM, started with these settings if there is none."""
+        if cls._latest and not cls._latest.is_alive:
+            cls._latest.end()
+        cls._latest = cls._latest or cls(settings)
+        return cls._latest
+
+    def __init__(self, settings: Mapping[str, str]) -> None:
+        os.environ.update(java_environment())
+        # Spark removes its shuffle files, which hold users' data, only if it is not killed.
+        self._scratch = Path(tempfile.mkdtemp(prefix="retrace-spark-"))
+        atexit.register(shutil.rmtree, self._scratch, ignore_errors=True)
+        self._archive = ClassArchive.for_this_spark(self._scratch)
+        heap_gb = max(1, round(psutil.virtual_memory().total / 4 / 2**30))
+        usual = {
+            "spark.driver.memory": f"{heap_gb}g",
+            "spark.driver.defaultJavaOptions": " ".join([*OPTIONS, self._archive.java_option]),
+            "spark.local.dir": str(self._scratch),
+        }
+        self.process = _launch(usual | dict(settings))
+        if settings["spark.master"].startswith("local"):
+            threading.Thread(target=self._archive_in_time, daemon=True).start()
+
+    @property
+    def is_alive(self) -> bool:
+        return self.process.poll() is None
+
+    def make_archive(self) -> bool:
+        return self._archive.make(self.process.pid)
+
+    def end(self) -> None:
+        """End it if it runs, and make PySpark forget it."""
+        self.process.terminate()
+        try:
+            self.process.wait(SHUTDOWN_S)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        if self is Jvm._latest:
+            if context := SparkContext._active_spark_context:
+                context._jsc = None  # Or it would ask the JVM to stop.
+                context.stop()
+            Jvm._latest = SparkContext._gateway = SparkContext._jvm = None
+            SparkSession._instantiatedSession = SparkSession._activeSession = None
+
+    def _archive_in_time(self) -> None:
+        with suppress(OSError, psutil.Error):  # It would only have saved time.
+            time.sleep(ARCHIVE_AFTER_S)
+            while self.is_alive and not self.make_archive():
+                time.sleep(ARCHIVE_AFTER_S)
+
+
+def _launch(settings: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    # Spark's scripts would otherwise start a Python to find themselves.
+    os.environ["SPARK_HOME"] = _find_spark_home()
+    logged = log_file().stat().st_size if log_file().exists() else 0
+    try:
+        conf = SparkConf(loadDefaults=False).setAll(list(settings.items()))
+        SparkContext._ensure_initialized(conf=conf)
+    except PySparkRuntimeError as error:  # It says only that the JVM has ended.
+        with log_file().open("rb") as log:
+            log.seek(logged)
+            causes = re.findall(LAST_WORDS, log.read().decode(errors="replace"))
+        raise ChildProcessError(causes[-1] if causes else "Java ended at once.") from error
+    assert SparkContext._gateway
+    return SparkContext._gateway.proc

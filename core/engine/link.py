@@ -1,0 +1,37 @@
+"""The few things that classic Spark and Spark Connect do differently."""
+
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+SESSION_SETTINGS = {
+    "spark.sql.session.timeZone": "UTC",
+    # A row may be a whole parcel of several megabytes, so batches are cut by their size.
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(8 * 2**20),
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "100000",
+    # Otherwise small inputs are embedded in the query plan, and copied with it.
+    "spark.sql.execution.arrow.localRelationThreshold": "0",
+    "spark.sql.adaptive.enabled": "false",
+    # Files are split by their size alone, so that every cluster reads them in the same order.
+    "spark.sql.files.minPartitionNum": "1",
+    "spark.sql.files.maxPartitionBytes": str(32 * 2**20),
+}
+
+
+class Link(Protocol):
+    """An open session."""
+
+    spark: "SparkSession"
+
+    def is_alive(self) -> bool: ...
+
+    def cores(self) -> int: ...
+
+    def tag(self, job_id: str) -> None:
+        """Mark all that the calling thread runs from now on."""
+
+    def interrupt(self, job_id: str) -> None: ...
+
+    def close(self) -> None:
+        """Also if the other end is gone."""
