@@ -39,19 +39,25 @@ def timed(work: Callable[[], Result], repeats: int = 1) -> tuple[Result, float]:
 
 def run_command(*arguments: str | Path) -> tuple[float, float]:
     """Seconds, and the peak gigabytes resident in the command, its JVM and its workers together."""
-    started, peak = time.perf_counter(), 0
+    return cost_of_command(*arguments)[:2]
+
+
+def cost_of_command(*arguments: str | Path) -> tuple[float, float, float]:
+    """The same, and then the peak gigabytes of the command's own process."""
+    started, peak, own = time.perf_counter(), 0, 0
     command = [sys.executable, "-m", "core", *map(str, arguments)]
     process = psutil.Popen(command, stderr=subprocess.DEVNULL)
     while process.poll() is None:
         try:
             family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
+            sizes = [member.memory_info().rss for member in family]
+            peak, own = max(peak, sum(sizes)), max(own, sizes[0])
         except psutil.NoSuchProcess:
             continue
         time.sleep(0.1)
     if process.returncode:
         raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - started, peak / 1e9
+    return time.perf_counter() - started, peak / 1e9, own / 1e9
 
 
 def compile_all() -> None:

@@ -2,35 +2,54 @@
 
 from argparse import Namespace
 from dataclasses import replace
+from pathlib import Path
 
 import pyarrow as pa
 
 from core.cli.common import progress_to_stderr, say, settings_from, write
-from core.cli.trip_files import read_trips
+from core.cli.trip_files import read_trips, reading_from
+from core.engine.jobs import Progress
+from core.engine.parcels import Parcels
+from core.engine.places import Place
 from core.engine.session import Engine
+from core.errors import RetraceError
 from core.files import export
+from core.files.findings import Finding
 from core.lsh.index import Search
 from core.lsh.join import JoinSettings
 from core.trips.cells import Grid
-from core.trips.dataset import Finding
+from core.trips.dataset import Dataset
+from core.trips.in_place import Source, write_in_place
 from core.trips.nearest import TripIndex
 from core.trips.pairs import PairSettings, find_pairs, hash_trips
-from core.trips.scan.job import ScanSettings, scan_trips
+from core.trips.pairs_in_place import pairs_in_place
+from core.trips.scan.job import ScanSettings, scan_in_place, scan_trips
 from core.workspace.store import Workspace
+
+ONE_KIND = "Name either files of this machine, or URLs and tables for Spark to read; not both."
 
 
 def pairs(options: Namespace) -> None:
     settings = PairSettings(settings_from(options, Grid), settings_from(options, JoinSettings))
-    export.check_destination(options.out, options.files + options.against)
-    engine, workspace = Engine(options.spark), Workspace(options.workspace)
-    engine.warm_up()
-    dataset = read_trips(options.files, options)
-    if options.against:
-        settings = replace(settings, against_from=len(dataset.trips))
-        dataset = dataset.followed_by(read_trips(options.against, options))
-    run = find_pairs(dataset, settings, engine, workspace, progress_to_stderr())
+    engine, workspace, progress = _begin(options, options.against)
+    trips, others = _read(options.files, options), _read(options.against, options)
+    assert trips
+    if isinstance(trips, Source) and not isinstance(others, Dataset):
+        run = pairs_in_place(trips, settings, engine, workspace, progress, others, options.out)
+        _report(run.findings)
+        say(f"Spark wrote {run.stored.facts['in_place']['pairs']:,} pairs to {options.out}")
+        return
+    if isinstance(trips, Source) or isinstance(others, Source):
+        raise RetraceError(ONE_KIND)
+    if others:
+        settings, trips = (
+            replace(settings, against_from=len(trips.trips)),
+            trips.followed_by(others),
+        )
+    run = find_pairs(trips, settings, engine, workspace, progress)
     _report(run.findings)
-    write(run.listing(), "pairs", options.out)
+    _write(listing := run.listing(), options.out, engine)
+    say(f"Wrote {len(listing):,} pairs to {options.out}")
 
 
 def nearest(options: Namespace) -> None:
@@ -51,16 +70,18 @@ def hash(options: Namespace) -> None:
 
 def scan(options: Namespace) -> None:
     settings = settings_from(options, ScanSettings)
-    export.check_destination(options.out, options.files + options.history)
-    engine, workspace = Engine(options.spark), Workspace(options.workspace)
-    engine.warm_up()
-    dataset = read_trips(options.files, options)
-    history = read_trips(options.history, options) if options.history else None
-    _report(dataset.findings)
-    run = scan_trips(dataset, settings, engine, workspace, progress_to_stderr(), history)
-    export.write(run.listing(), options.out)
+    engine, workspace, progress = _begin(options, options.history)
+    trips, history = _read(options.files, options), _read(options.history, options)
+    assert trips
+    if isinstance(trips, Source):
+        run = scan_in_place(trips, settings, engine, workspace, progress, history, options.out)
+        _report(run.findings)
+    else:
+        _report(trips.findings)
+        run = scan_trips(trips, settings, engine, workspace, progress, history)
+        _write(run.listing(), options.out, engine)
     say(run.coverage())
-    say(f"Flagged {run.count_flagged():,} of {len(dataset.trips):,} trips. Wrote {options.out}")
+    say(f"Flagged {run.count_flagged():,} of {run.scanned:,} trips. Wrote {options.out}")
 
 
 def demo(options: Namespace) -> None:
@@ -68,6 +89,40 @@ def demo(options: Namespace) -> None:
 
     export.check_destination(options.out, [])
     write(simulate_fleet(settings_from(options, DemoSettings)), "simulated trips", options.out)
+
+
+def _begin(options: Namespace, more: list[Path | Place]) -> tuple[Engine, Workspace, Progress]:
+    """Refuse an output that cannot be written, and start Spark while the files are read."""
+    inputs = options.files + more
+    if isinstance(options.out, Path):
+        if isinstance(options.files[0], Place):
+            raise RetraceError(
+                "What Spark reads, Spark writes. Give --out as table:NAME, or as a URL such as "
+                f"{options.out.resolve().as_uri()}."
+            )
+        export.check_destination(options.out, [path for path in inputs if isinstance(path, Path)])
+    engine = Engine(options.spark)
+    engine.warm_up()
+    if isinstance(options.out, Place) and isinstance(options.files[0], Path):
+        options.out.check_free(engine.spark)
+    return engine, Workspace(options.workspace), progress_to_stderr()
+
+
+def _read(given: list[Path | Place], options: Namespace) -> Dataset | Source | None:
+    paths = [path for path in given if isinstance(path, Path)]
+    places = [place for place in given if isinstance(place, Place)]
+    if paths and places:
+        raise RetraceError(ONE_KIND)
+    if places:
+        return Source(places, reading_from(options))
+    return read_trips(paths, options) if paths else None
+
+
+def _write(table: pa.Table, out: Path | Place, engine: Engine) -> None:
+    if isinstance(out, Place):
+        write_in_place(Parcels.of(engine, table), table.schema, out)
+    else:
+        export.write(table, out)
 
 
 def _report(findings: list[Finding]) -> None:

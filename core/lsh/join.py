@@ -1,6 +1,7 @@
 """The similarity join: every pair of rows within a threshold, each verified exactly."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -64,15 +65,8 @@ def join(rows: Parcels, settings: JoinSettings, block_bytes: int = BLOCK_BYTES) 
     `rows` has `row` and the family's column. With a boolean `against` column, only rows that
     differ in it are paired. At least one item must not be empty.
     """
-
-    def with_spans(table: pa.Table) -> pa.Table:
-        table = without_empty(table, settings.family)
-        low, high = settings.family.spans(table)
-        return table.append_column("low", pa.array(low)).append_column("high", pa.array(high))
-
-    pairs = pair_up(
-        rows.map(with_spans), lambda table, task: join_block(table, settings, task), block_bytes
-    )
+    spanned = rows.map(partial(with_spans, settings.family))
+    pairs = pair_up(spanned, lambda table, task: join_block(table, settings, task), block_bytes)
     return closest_first(pairs, settings.family)
 
 
@@ -80,6 +74,12 @@ def closest_first(pairs: pa.Table, family: Family) -> pa.Table:
     a, b, measure = (column.to_numpy() for column in pairs.columns)
     by_rows = np.argsort(a << 32 | b)
     return pairs.take(by_rows[np.argsort(family.sign * measure[by_rows], kind="stable")])
+
+
+def with_spans(family: Family, rows: pa.Table) -> pa.Table:
+    rows = without_empty(rows, family)
+    low, high = family.spans(rows)
+    return rows.append_column("low", pa.array(low)).append_column("high", pa.array(high))
 
 
 def join_block(rows: pa.Table, settings: JoinSettings, task: Task | None = None) -> pa.Table:

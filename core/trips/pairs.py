@@ -13,15 +13,18 @@ from core import ragged
 from core.engine.jobs import Progress, wait_for_spark
 from core.engine.parcels import Parcels
 from core.engine.session import Engine
+from core.files.findings import Finding
 from core.lsh.estimate import sample_rows
 from core.lsh.join import JoinSettings, hash_table, join, no_pairs
 from core.lsh.tuning import Lab
 from core.trips.cells import Grid
-from core.trips.dataset import WHERE, Dataset, Finding
+from core.trips.dataset import WHERE, Dataset
+from core.trips.runs import TripRun
 from core.workspace.store import Stored, Workspace
 
 ALL = slice(None)
 SAMPLE_TRIPS = 25_000
+WITHIN_A_CELL = "Trips that stay inside one cell"
 WAYS_OUT = "Raise the threshold, use smaller cells or scan for fraud instead"
 
 
@@ -49,11 +52,7 @@ class PairSettings:
         return Lab(self.sets(sample_rows(dataset.usable, SAMPLE_TRIPS)), len(dataset.usable))
 
 
-@dataclass(frozen=True)
-class PairRun:
-    stored: Stored
-    dataset: Dataset
-
+class PairRun(TripRun):
     @cached_property
     def settings(self) -> PairSettings:
         return PairSettings.of_run(self.stored)
@@ -76,8 +75,10 @@ class PairRun:
 
     @cached_property
     def findings(self) -> list[Finding]:
+        if self.is_in_place:
+            return super().findings
         rows = self.dataset.trips.select(WHERE).take(self.stored.table("within_a_cell")["row"])
-        within = [Finding("Trips that stay inside one cell", "Set aside", len(rows), rows)]
+        within = [Finding(WITHIN_A_CELL, "Set aside", len(rows), rows)]
         return self.dataset.findings + (within if len(rows) else [])
 
     def count_pairs(self, threshold: float) -> int:

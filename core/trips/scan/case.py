@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from core.trips.geometry import Traces, traces_of, unwrapped
+from core.trips.scan.atlas import flatten
 from core.trips.scan.comparison import Comparison, places_at
 from core.trips.scan.reasons import REPLAY
 from core.trips.scan.run import ScanRun
-from core.trips.scan.timeline import flatten
 from core.trips.scan.tracks import SECONDS, Tracks, waypoints
 from core.trips.streets import View
 
@@ -45,7 +45,8 @@ class Case:
 
     @cached_property
     def tracks(self) -> Tracks:
-        return flatten(self.traces, np.zeros(len(self.trips), np.int64))
+        centre = np.round(self.traces.lon[0] + 1j * self.traces.lat[0])
+        return flatten(self.traces, np.full(len(self.trips), centre))
 
     @cached_property
     def matches(self) -> dict[int, Comparison]:
@@ -120,6 +121,8 @@ class Case:
         return float(np.mean(abs(mine - match.shift - theirs)))
 
     def driver_probabilities(self) -> np.ndarray:
-        """Of the driver's trips in this upload."""
+        """Of the driver's trips in this upload. None, if the run holds only some of the trips."""
+        if self.run.is_in_place:
+            return np.empty(0)
         theirs = pc.equal(self.run.dataset.trips["driver_id"], self.trips["driver_id"][SUSPECT])
         return self.run.probabilities[theirs.fill_null(False).to_numpy()]

@@ -1,15 +1,18 @@
 """Trips of one driver that run at the same time."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from core import ragged
 from core.trips.clocks import RECORDED
 from core.trips.geometry import DEGREE_M, traces_of, unwrapped
+from core.trips.keys import hash_text
+from core.trips.scan.atlas import start_ms, time_order
 from core.trips.scan.timeline import Timeline
-from core.trips.scan.tracks import SECONDS
 
 MIN_OVERLAP_S = 60.0  # Meters are often stopped a little after the next ride has begun.
 TOGETHER_M, APART_M = 150.0, 1_000.0
@@ -26,24 +29,33 @@ class Clash(NamedTuple):
     together: bool
 
 
-def find_clashes(timeline: Timeline) -> list[Clash]:
+def find_clashes(timeline: Timeline, overlaps: pa.Table) -> list[Clash]:
     """Each overlap in which the two cars are clearly together, or clearly apart."""
-    clashes = (_examine(timeline, *pair) for pair in _overlapping(timeline))
+    ranks = (timeline.ranks_of(rows.to_numpy()).tolist() for rows in overlaps.columns)
+    clashes = (_examine(timeline, *pair) for pair in sorted(zip(*ranks, strict=True)))
     return [clash for clash in clashes if clash]
 
 
-def _overlapping(timeline: Timeline) -> Iterator[tuple[int, int]]:
-    offsets, fixes = timeline.tracks
-    trips = pd.DataFrame(
-        {
-            "driver": pd.factorize(timeline.trips["driver_id"].to_pandas())[0],
-            "begin": timeline.start_s + fixes[offsets[:-1], SECONDS],
-            "end": timeline.start_s + fixes[offsets[1:] - 1, SECONDS],
-            "rank": np.arange(len(timeline.trips)),
-        }
-    )
-    timed = timeline.trips["clock"].to_pandas() == RECORDED
-    trips = trips[timed & (trips.driver >= 0) & trips.begin.notna()]
+def periods(trips: pa.Table) -> pa.Table:
+    """When each trip with a driver and a real clock ran. `key` stands for the driver."""
+    known = pc.field("driver_id").is_valid() & pc.field("start").is_valid()
+    timed = pc.field("set_aside").is_null() & (pc.field("clock") == RECORDED)
+    trips = trips.select(["row", "driver_id", "start", "t", "set_aside", "clock"])
+    trips = trips.filter(known & timed)
+    (offsets, seconds), start_s = ragged.from_arrow(trips["t"]), start_ms(trips) / 1000
+    columns = {
+        "key": hash_text(trips["driver_id"], np.zeros(len(trips), np.uint64)).view(np.int64),
+        "begin": start_s + seconds[offsets[:-1]],
+        "end": start_s + seconds[offsets[1:] - 1],
+    }
+    return pa.table(columns | {name: trips[name] for name in ("row", "start")})
+
+
+def overlapping(periods: pa.Table) -> pa.Table:
+    """The rows of each two trips that overlap, unless both are earlier trips."""
+    periods = periods.take(time_order(periods))
+    trips = periods.select(["begin", "end"]).to_pandas()
+    trips["driver"], trips["rank"] = pd.factorize(periods["key"].to_numpy())[0], trips.index
     # A trip can clash with the one before it, and with the earlier one that ends last.
     last_ending = trips["rank"].where(trips.end == trips.groupby("driver").end.cummax())
     partners = [
@@ -63,7 +75,8 @@ def _overlapping(timeline: Timeline) -> Iterator[tuple[int, int]]:
         for partner, overlap in zip(partners, overlaps, strict=True)
     ]
     pairs = {(int(earlier), later) for partner in chosen for later, earlier in partner.items()}
-    yield from sorted(pair for pair in pairs if timeline.rows[list(pair)].max() >= 0)
+    rows = periods["row"].to_numpy()[np.array(list(pairs), int).reshape(-1, 2)]
+    return pa.table(list(rows[rows.max(axis=1) >= 0].T), ["earlier", "later"])
 
 
 def _examine(timeline: Timeline, earlier: int, later: int) -> Clash | None:

@@ -35,12 +35,13 @@ def rank_drivers(run: ScanRun) -> pd.DataFrame:
     trips["flagged"] = run.probabilities >= FLAGGED
     trips["fare_at_risk"] = trips.fare.where(trips.flagged)
     groups = trips.groupby("driver_id")
-    drivers = groups.agg(
-        flagged=("flagged", "sum"), trips=("flagged", "size"), share=("flagged", "mean")
-    )
+    drivers = groups.agg(flagged=("flagged", "sum"))
+    totals = run.stored.table("drivers").to_pandas().set_index("driver_id").trips
+    drivers = drivers[drivers.flagged > 0].join(totals)
+    drivers["share"] = drivers.flagged / drivers.trips
     if trips.fare.notna().any():
         drivers["fare_at_risk"] = groups.fare_at_risk.sum()
-    return drivers[drivers.flagged > 0].sort_values(["flagged", "share"], ascending=False)
+    return drivers.sort_values(["flagged", "share"], ascending=False)
 
 
 def find_rings(cases: pd.DataFrame) -> list[Ring]:

@@ -1,28 +1,26 @@
-"""The scan from end to end: history, the search on Spark, judgement, and a stored run."""
+"""The scan from end to end: history, the examination, and a stored run."""
 
 import time
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from core.engine.jobs import Progress, wait_for_spark
-from core.engine.parcels import Parcels
+from core.engine.places import Place
 from core.engine.session import Engine
+from core.engine.slices import Pieces, Slices, together
 from core.errors import RetraceError
-from core.lsh.blocks import BLOCK_BYTES, pair_up
-from core.trips.clocks import NONE
+from core.lsh.blocks import BLOCK_BYTES
 from core.trips.dataset import Dataset
-from core.trips.scan.clashes import find_clashes
-from core.trips.scan.history import earlier_trips, period_of
-from core.trips.scan.judge import WORTH_A_LOOK, Suspicion, judge, rank_matches
-from core.trips.scan.probability import ASSUMED_RATE, LOWEST, probability
-from core.trips.scan.run import CASES, JUDGED, MAX_CASES, ScanRun
-from core.trips.scan.search import MATCHES, match_block
-from core.trips.scan.timeline import EARLIER, Timeline
-from core.trips.scan.warm_up import compile_search
+from core.trips.in_place import Source, read_in_place, write_in_place
+from core.trips.scan.examination import Examination, examine
+from core.trips.scan.history import Extent, earlier_trips, stored_trips
+from core.trips.scan.run import ScanRun, listing
 from core.workspace.store import Workspace
 
 
@@ -43,120 +41,116 @@ def scan_trips(
     engine: Engine,
     workspace: Workspace,
     progress: Progress,
-    history: Dataset | None = None,
+    history: Dataset | Source | None = None,
 ) -> ScanRun:
-    started = time.monotonic()
+    scan = _Scan(settings, engine, workspace, progress, time.monotonic())
     engine.warm_up()
-    progress(0.1, "Gathering the fleet's earlier trips")
-    earlier = earlier_trips(dataset, workspace, settings.fleet, settings.history_days, history)
-    timeline = Timeline.of(dataset.usable, earlier)
-    dataset_id = dataset.save(workspace)
-    clashes = find_clashes(timeline)
-    # An earlier trip that clashes with an uploaded one may itself be the replay.
-    suspects = timeline.rows != EARLIER
-    suspects[[rank for clash in clashes for rank in clash[:2]]] = True
-    matches = rank_matches(_search(timeline, suspects, settings, engine, progress))
-
-    progress(0.85, "Weighing the evidence")
-    suspicions = judge(timeline, matches, clashes)
-    suspicions = {rank: case for rank, case in suspicions.items() if timeline.rows[rank] != EARLIER}
+    dataset.save(workspace)
+    trips = Slices.of(dataset.trips)
+    found, facts = scan.examine(trips, history, dataset.id)
     progress(0.95, "Storing the results")
-    facts = {
-        "kind": "scan",
-        "name": dataset.name,
-        "dataset": dataset_id,
-        "settings": asdict(settings),
-        "period": _as_text(dataset.usable),
-        "earlier_period": _as_text(earlier),
-        "earlier_trips": len(earlier),
-        "seconds": time.monotonic() - started,
-    }
-    tables = {
-        "scores": _scores(dataset, timeline, matches, suspicions),
-        **_cases(timeline, suspicions),
-    }
-    return ScanRun(workspace.runs.add(facts, tables), dataset)
+    scores = trips.map(found.scorer).collect()
+    tables = {"scores": scores, **found.cases(np.arange(len(scores)))}
+    totals = _totals(dataset.trips["driver_id"], scores["status"])
+    return scan.store(dataset, facts | {"name": dataset.name}, tables, totals)
 
 
-def _as_text(trips: pa.Table) -> list[str]:
-    return [moment.isoformat() for moment in period_of(trips) or ()]
-
-
-def _search(
-    timeline: Timeline,
-    suspects: np.ndarray,
+def scan_in_place(
+    source: Source,
     settings: ScanSettings,
     engine: Engine,
+    workspace: Workspace,
     progress: Progress,
-) -> pa.Table:
-    if not (suspects & timeline.moves_enough).any():
-        return MATCHES.empty_table()
-    rows = timeline.for_spark(suspects)
-    progress(0.2, "Preparing the search, which takes a while on the first run only")
-    compile_search()
-    wait_for_spark(engine, progress, 0.3)
-    progress(0.4, f"Searching {len(rows):,} trips for copied traces")
-    return pair_up(Parcels.of(engine, rows), match_block, settings.block_bytes)
+    history: Dataset | Source | None = None,
+    out: Place | None = None,
+) -> ScanRun:
+    """Spark reads the trips and writes every score to `out`. The run keeps only the suspects."""
+    scan = _Scan(settings, engine, workspace, progress, time.monotonic())
+    wait_for_spark(engine, progress, 0.02)
+    if out:
+        out.check_free(engine.spark)
+    progress(0.05, f"Reading {source.name} on Spark")
+    with read_in_place(source, engine) as read:
+        found, facts = scan.examine(read.trips, history, None)
+        progress(0.9, "Storing the results")
+        scorer = found.scorer
+        dataset, rows = read.some(scorer.suspicions["row"].to_numpy(), "Suspects in")
+        scores = scorer(dataset.trips.drop_columns("row").append_column("row", pa.array(rows)))
+        listed = read.trips.map(lambda trips: listing(trips, scorer(trips)))
+        with listed.cached():
+            totals = listed.map(
+                partial(_totals_among, dataset.trips["driver_id"].unique())
+            ).collect()
+            if out:
+                progress(0.95, f"Writing {out} on Spark")
+                write_in_place(listed, listing(dataset.trips, scores).schema, out)
+    dataset.save(workspace)
+    facts |= {"name": read.name, "in_place": {"output": out and str(out)}}
+    tables = {"scores": scores, "findings": read.findings, **found.cases(rows)}
+    return scan.store(dataset, facts, tables, totals)
 
 
-def _scores(
-    dataset: Dataset, timeline: Timeline, matches: pd.DataFrame, suspicions: dict[int, Suspicion]
-) -> pa.Table:
-    """A row for every trip of the upload."""
-    trips, uploaded = dataset.trips, timeline.rows != EARLIER
-    judged = np.zeros(len(trips), bool)
-    judged[timeline.rows[uploaded & timeline.moves_enough]] = True
-    unjudged = pc.if_else(pc.equal(trips["clock"], NONE), "No clock", "Too few moving fixes")
-    status = pc.if_else(judged, JUDGED, pc.coalesce(trips["set_aside"], unjudged))
+@dataclass(frozen=True)
+class _Scan:
+    """What is the same wherever the trips are."""
 
-    strengths = np.full(len(trips), -np.inf)
-    best = matches[uploaded[matches.suspect]].drop_duplicates("suspect")
-    strengths[timeline.rows[best.suspect]] = best.strength
-    chance = np.where(judged, probability(strengths).clip(LOWEST, WORTH_A_LOOK), ASSUMED_RATE)
-    cases, rows = list(suspicions.values()), timeline.rows[list(suspicions)]
-    chance[rows] = [case.probability for case in cases]
-    position = np.full(len(trips), -1)
-    position[rows] = np.arange(len(rows))
-    spread = pa.array(position, mask=position < 0)
+    settings: ScanSettings
+    engine: Engine
+    workspace: Workspace
+    progress: Progress
+    started: float
 
-    def column(values: list[str]) -> pa.Array:
-        return pa.array(values, pa.string()).take(spread)
+    def examine(
+        self, trips: Pieces, history: Dataset | Source | None, dataset_id: str | None
+    ) -> tuple[Examination, dict[str, Any]]:
+        settings, engine = self.settings, self.engine
+        self.progress(0.1, "Gathering the fleet's earlier trips")
+        if not (uploaded := Extent.of(trips)).count:
+            raise RetraceError("No trip can be compared: none has two usable GPS fixes.")
+        with ExitStack() as reading:
+            found: list[Pieces] = []
+            if isinstance(history, Source):
+                found.append(reading.enter_context(read_in_place(history, engine)).trips)
+            elif history:
+                found.append(Slices.of(history.trips))
+            found += stored_trips(
+                self.workspace, settings.fleet, settings.history_days, uploaded.period, dataset_id
+            )
+            before = Extent(0, None)
+            if found:
+                earlier = earlier_trips(engine, trips, uploaded.count, found)
+                before, trips = Extent.of(earlier), together(engine, earlier, trips)
+            count = before.count + uploaded.count
+            examination = examine(trips, count, settings.block_bytes, engine, self.progress)
+        facts = {"period": uploaded.dates, "earlier_period": before.dates}
+        return examination, facts | {"earlier_trips": before.count}
 
-    not_judged = pc.binary_join_element_wise("Not judged: ", status, ".", "")
-    others = pa.array([case.other for case in cases], pa.int64())
-    return pa.table(
-        {
-            "fraud_probability": chance,
-            "matched_trip_id": timeline.trips["trip_id"].take(others).take(spread),
-            "reasons": pc.coalesce(
-                column([case.reasons for case in cases]), pc.if_else(judged, "", not_judged)
-            ),
-            "kind": column([case.kind for case in cases]),
-            "status": status,
-            "strength": strengths,
+    def store(
+        self, dataset: Dataset, facts: dict[str, Any], tables: dict[str, pa.Table], totals: pa.Table
+    ) -> ScanRun:
+        statuses, drivers = (
+            totals.group_by(key, use_threads=False).aggregate([("trips", "sum")])
+            for key in ("status", "driver_id")
+        )
+        facts = facts | {
+            "kind": "scan",
+            "dataset": dataset.id,
+            "settings": asdict(self.settings),
+            "statuses": dict(zip(*statuses.to_pydict().values(), strict=True)),
+            "seconds": time.monotonic() - self.started,
         }
-    )
+        tables = tables | {"drivers": drivers.rename_columns(["driver_id", "trips"])}
+        return ScanRun(self.workspace.runs.add(facts, tables), dataset)
 
 
-def _cases(timeline: Timeline, suspicions: dict[int, Suspicion]) -> dict[str, pa.Table]:
-    """The likeliest cases, and the traces that show them, so that a run needs no other upload."""
-    ranked = sorted(suspicions.items(), key=lambda item: (-item[1].probability, item[0]))
-    ranked = [item for item in ranked if item[1].probability >= WORTH_A_LOOK][:MAX_CASES]
-    involved = {
-        rank for suspect, case in ranked for rank in (suspect, case.other, case.honest_twin)
-    }
-    ranks = sorted(rank for rank in involved if rank is not None)
-    position: dict[int | None, int] = {rank: index for index, rank in enumerate(ranks)}
-    cases = [
-        {
-            "row": timeline.rows[suspect],
-            "suspect": position[suspect],
-            "other": position[case.other],
-            "honest_twin": position.get(case.honest_twin),
-            "east_m": case.shift.real,
-            "north_m": case.shift.imag,
-        }
-        for suspect, case in ranked
-    ]
-    traces = timeline.trips.take(pa.array(ranks, pa.int64()))
-    return {"cases": pa.Table.from_pylist(cases, CASES), "traces": traces}
+def _totals(drivers: pa.ChunkedArray, statuses: pa.ChunkedArray) -> pa.Table:
+    """The number of trips of each driver and status."""
+    groups = pa.table({"driver_id": drivers, "status": statuses})
+    counts = groups.group_by(groups.column_names, use_threads=False).aggregate([([], "count_all")])
+    return counts.rename_columns({"count_all": "trips"})
+
+
+def _totals_among(drivers: pa.Array, listed: pa.Table) -> pa.Table:
+    """All other drivers are counted as one, with no name."""
+    named = pc.if_else(pc.is_in(listed["driver_id"], drivers), listed["driver_id"], None)
+    return _totals(named, listed["status"])

@@ -40,13 +40,22 @@ def rank_matches(matches: pa.Table) -> pd.DataFrame:
     """With `strength`, each suspect's strongest source first."""
     found = matches.to_pandas()
     found["strength"] = strength(found.evidence, found.groupby("suspect").rivals.transform("sum"))
-    found = found.sort_values(["suspect", "strength", "source"], ascending=[True, False, True])
-    return found.drop_duplicates(["suspect", "source"])
+    return _strongest_first(found).drop_duplicates(["suspect", "source"])
+
+
+def _strongest_first(matches: pd.DataFrame) -> pd.DataFrame:
+    return matches.sort_values(["suspect", "strength", "source"], ascending=[True, False, True])
+
+
+def worth_a_look(matches: pd.DataFrame) -> pd.DataFrame:
+    best = matches.groupby("suspect").strength.transform("max")
+    return matches[probability(best.to_numpy()) >= WORTH_A_LOOK]
 
 
 def judge(timeline: Timeline, matches: pd.DataFrame, clashes: list[Clash]) -> dict[int, Suspicion]:
-    """By rank."""
-    found = dict(_copies(timeline, matches))
+    """By rank. `matches` name trips by their rows."""
+    ranks = {side: timeline.ranks_of(matches[side].to_numpy()) for side in ("suspect", "source")}
+    found = dict(_copies(timeline, _strongest_first(matches.assign(**ranks))))
     replays = {
         rank
         for rank, case in found.items()
@@ -67,8 +76,6 @@ def _explains(clash: Suspicion, copy: Suspicion) -> bool:
 
 
 def _copies(timeline: Timeline, matches: pd.DataFrame) -> Iterator[tuple[int, Suspicion]]:
-    best = matches.groupby("suspect").strength.transform("max")
-    matches = matches[probability(best.to_numpy()) >= WORTH_A_LOOK]
     sources, strengths = matches.source.to_numpy(), matches.strength.to_numpy()
     shifts = (matches.east_m + 1j * matches.north_m).to_numpy()
     for suspect, group in matches.groupby("suspect").indices.items():

@@ -1,17 +1,14 @@
 """A stored scan, as the pages and the command line read it."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from core.trips.dataset import Dataset
+from core.trips.runs import TripRun
 from core.trips.scan.probability import FLAGGED
-from core.workspace.store import Stored
 
 JUDGED = "Judged"
 MAX_CASES = 20_000
@@ -27,11 +24,14 @@ CASES = pa.schema(
 )
 
 
-@dataclass(frozen=True)
-class ScanRun:
-    stored: Stored
-    dataset: Dataset
+def listing(trips: pa.Table, scores: pa.Table) -> pa.Table:
+    """The results as users see them."""
+    columns = {name: trips[name] for name in ("trip_id", "driver_id")}
+    columns |= {name: scores[name] for name in scores.column_names if name != "strength"}
+    return pa.table(columns | {name: trips[name] for name in ("file", "line")})
 
+
+class ScanRun(TripRun):
     @cached_property
     def scores(self) -> pa.Table:
         """A row for each row of the dataset."""
@@ -65,27 +65,23 @@ class ScanRun:
             [f"{self.subject_prefix}{key % 2**64:016x}" for key in suspects["key"].to_pylist()]
         )
 
-    @cached_property
+    @property
     def statuses(self) -> dict[str, int]:
-        return {
-            row["values"]: row["counts"]
-            for row in pc.value_counts(self.scores["status"]).to_pylist()
-        }
+        return self.stored.facts["statuses"]
+
+    @property
+    def scanned(self) -> int:
+        return sum(self.statuses.values())
 
     @property
     def share_judged(self) -> float:
-        return self.statuses.get(JUDGED, 0) / len(self.scores)
+        return self.statuses.get(JUDGED, 0) / self.scanned
 
     def count_flagged(self, cut_off: float = FLAGGED) -> int:
         return int(np.count_nonzero(self.probabilities >= cut_off))
 
     def listing(self) -> pa.Table:
-        trips = self.dataset.trips
-        columns = {name: trips[name] for name in ("trip_id", "driver_id")}
-        columns |= {
-            name: self.scores[name] for name in self.scores.column_names if name != "strength"
-        }
-        return pa.table(columns | {name: trips[name] for name in ("file", "line")})
+        return listing(self.dataset.trips, self.scores)
 
     def coverage(self) -> str:
         facts = self.stored.facts

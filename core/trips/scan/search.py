@@ -9,11 +9,12 @@ from core import ragged
 from core.jit import compiled
 from core.lsh.blocks import Task
 from core.trips.scan.along_path import weigh_path
+from core.trips.scan.atlas import Atlas, comparable, start_ms
 from core.trips.scan.corridors import search_corridors
 from core.trips.scan.fix_for_fix import weigh_fixes
 from core.trips.scan.roads import off_road_evidence
-from core.trips.scan.strides import search_strides
-from core.trips.scan.tracks import MAX_WAYPOINTS, Tracks, X, Y, waypoints
+from core.trips.scan.strides import MAX_SHIFT_M, search_strides
+from core.trips.scan.tracks import MAX_WAYPOINTS, Tracks, X, Y, moves_enough, waypoints
 
 # The costliest search is kept for traces that have left the roads, and for long ones.
 OFF_ROAD = -0.5
@@ -21,6 +22,7 @@ LONG_WAYPOINTS = 20
 # A source is weighed if its rough score, with twice the off-road evidence, reaches this.
 WORTH_WEIGHING = 1.0
 WORTH_REPORTING = 3.0
+STRIP_M = 100
 MATCHES = pa.schema(
     {
         "suspect": pa.int64(),
@@ -33,12 +35,28 @@ MATCHES = pa.schema(
 )
 
 
-def match_block(rows: pa.Table, task: Task) -> pa.Table:
-    """`rows` has `rank` (the order in time), `region`, `judged` and `fixes`.
+def for_search(atlas: Atlas, earlier_suspects: np.ndarray, trips: pa.Table) -> pa.Table:
+    """Only what the search reads, with the span from south to north in which each can match."""
+    trips = comparable(trips)
+    rows, region, tracks = trips["row"].to_numpy(), atlas.region_of(trips), atlas.tracks_of(trips)
+    offsets, fixes = tracks
+    low, high = (
+        (region << 32) + (edge.reduceat(fixes[:, Y], offsets[:-1]) + margin).astype(int)
+        for edge, margin in ((np.minimum, -MAX_SHIFT_M / 2), (np.maximum, MAX_SHIFT_M / 2))
+    )
+    columns = {
+        "row": rows,
+        "start_ms": start_ms(trips),
+        "region": region,
+        "judged": ((rows >= 0) | np.isin(rows, earlier_suspects)) & moves_enough(tracks),
+        "fixes": ragged.Ragged(3 * offsets, fixes.ravel()).to_arrow(),
+    }
+    return pa.table(columns | {"low": low, "high": high, "strip": low // STRIP_M})
 
-    `rivals` stands once for each suspect, so that it adds up over tasks.
-    """
-    rows = rows.take(np.argsort(rows["rank"].to_numpy()))
+
+def match_block(rows: pa.Table, task: Task) -> pa.Table:
+    """`rivals` stands once for each suspect, so that it adds up over tasks."""
+    rows = rows.take(np.lexsort([rows["row"].to_numpy(), rows["start_ms"].to_numpy()]))
     region, sides = rows["region"].to_numpy(), task.sides(rows)
     groupings = [(True, True)] if sides is None else [(sides, ~sides), (~sides, sides)]
     found = [MATCHES.empty_table()]
@@ -46,18 +64,16 @@ def match_block(rows: pa.Table, task: Task) -> pa.Table:
         here = region == number
         local = rows if here.all() else rows.filter(here)
         offsets, values = ragged.from_arrow(local["fixes"])
-        tracks, rank = Tracks(offsets // 3, values.reshape(-1, 3)), local["rank"].to_numpy()
-        mine = local["judged"].to_numpy() & (rank % task.shares == task.share)
+        tracks, row = Tracks(offsets // 3, values.reshape(-1, 3)), local["row"].to_numpy()
+        mine = local["judged"].to_numpy() & (np.arange(len(row)) % task.shares == task.share)
         for suspected, searched in groupings:
             suspects = np.flatnonzero(mine & (here & suspected)[here])
             if len(suspects):
-                found.append(
-                    _match(tracks, rank, suspects, np.flatnonzero((here & searched)[here]))
-                )
+                found.append(_match(tracks, row, suspects, np.flatnonzero((here & searched)[here])))
     return pa.concat_tables(found)
 
 
-def _match(tracks: Tracks, rank: np.ndarray, suspects: np.ndarray, sources: np.ndarray) -> pa.Table:
+def _match(tracks: Tracks, row: np.ndarray, suspects: np.ndarray, sources: np.ndarray) -> pa.Table:
     points = waypoints(tracks)
     off_road = off_road_evidence(points)
     doubt = np.where(np.diff(points.offsets) >= LONG_WAYPOINTS, off_road.clip(0), off_road)
@@ -83,7 +99,7 @@ def _match(tracks: Tracks, rank: np.ndarray, suspects: np.ndarray, sources: np.n
     suspect, place = at = np.nonzero(reported)
     rivals = np.sum([best.rivals[suspect] for best in shortlists], axis=0)
     rivals *= np.diff(suspect, prepend=-1) > 0
-    columns = [rank[suspect], rank[listed[at]], evidence[at], *shifts[suspect, place].T, rivals]
+    columns = [row[suspect], row[listed[at]], evidence[at], *shifts[suspect, place].T, rivals]
     return pa.table(columns, schema=MATCHES)
 
 

@@ -108,3 +108,8 @@ def waypoints(tracks: Tracks) -> Tracks:
                 count, last = count + 1, fix
         ends[trip + 1] = count
     return Tracks(ends, kept[:count])
+
+
+def moves_enough(tracks: Tracks) -> np.ndarray:
+    """Whether each track can be judged."""
+    return np.diff(waypoints(tracks).offsets) >= MIN_WAYPOINTS

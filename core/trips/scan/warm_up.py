@@ -14,7 +14,9 @@ from core.trips.scan.search import match_block
 
 def compile_search() -> None:
     fixes = Ragged(np.array([0, 12]), 100 * np.arange(12, dtype=np.float32))
-    trip = pa.table({"rank": [0], "region": [0], "judged": [True], "fixes": fixes.to_arrow()})
+    trip = pa.table(
+        {"row": [0], "start_ms": [0], "region": [0], "judged": [True], "fixes": fixes.to_arrow()}
+    )
     with one_compiler_at_a_time():
         match_block(trip, Task((0, 0)))
 

@@ -1,0 +1,90 @@
+"""The scan's steps, the same for trips in this process and for trips that only Spark can hold.
+
+Kernels pass over all the trips, a piece at a time, and Spark searches them. Only the trips that a
+match or an overlap involves are then brought together to be judged.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from core.engine.jobs import Progress, wait_for_spark
+from core.engine.session import Engine
+from core.engine.slices import Pieces, Slices, by_key, on_spark
+from core.lsh.blocks import pair_up
+from core.trips.pieces import hands_for, take_rows
+from core.trips.scan.atlas import Atlas, pioneers
+from core.trips.scan.clashes import find_clashes, overlapping, periods
+from core.trips.scan.judge import WORTH_A_LOOK, Suspicion, judge, rank_matches, worth_a_look
+from core.trips.scan.run import CASES, MAX_CASES
+from core.trips.scan.scores import Scorer
+from core.trips.scan.search import MATCHES, for_search, match_block
+from core.trips.scan.timeline import Timeline
+from core.trips.scan.warm_up import compile_search
+
+
+@dataclass(frozen=True)
+class Examination:
+    timeline: Timeline
+    suspicions: dict[int, Suspicion]
+    """By rank, and only of uploaded trips."""
+    scorer: Scorer
+
+    def cases(self, rows: np.ndarray) -> dict[str, pa.Table]:
+        """The likeliest cases, and the traces that show them, so that a run needs no other upload.
+
+        `rows` are those of the run's dataset, in ascending order.
+        """
+        ranked = sorted(self.suspicions.items(), key=lambda item: (-item[1].probability, item[0]))
+        ranked = [item for item in ranked if item[1].probability >= WORTH_A_LOOK][:MAX_CASES]
+        involved = {
+            rank for suspect, case in ranked for rank in (suspect, case.other, case.honest_twin)
+        }
+        ranks = sorted(rank for rank in involved if rank is not None)
+        position: dict[int | None, int] = {rank: index for index, rank in enumerate(ranks)}
+        cases = [
+            {
+                "row": np.searchsorted(rows, self.timeline.rows[suspect]),
+                "suspect": position[suspect],
+                "other": position[case.other],
+                "honest_twin": position.get(case.honest_twin),
+                "east_m": case.shift.real,
+                "north_m": case.shift.imag,
+            }
+            for suspect, case in ranked
+        ]
+        traces = self.timeline.trips.take(pa.array(ranks, pa.int64()))
+        return {"cases": pa.Table.from_pylist(cases, CASES), "traces": traces}
+
+
+def examine(
+    trips: Pieces, count: int, block_bytes: int, engine: Engine, progress: Progress
+) -> Examination:
+    """`count` trips, of which the fleet's earlier ones have negative rows."""
+    progress(0.2, "Looking for drivers on two trips at once")
+    firsts = trips.map(pioneers).collect()
+    atlas = Atlas.of(firsts)
+    overlaps = by_key(trips.map(periods), hands_for(count), overlapping).collect()
+    overlapped = np.concatenate([column.to_numpy() for column in overlaps.columns])
+    found = MATCHES.empty_table()
+    if len(firsts):
+        # An earlier trip that overlaps an uploaded one may itself be the replay.
+        rows = trips.map(partial(for_search, atlas, overlapped[overlapped < 0]))
+        if isinstance(rows, Slices) or engine.address.kind == "embedded":
+            progress(0.25, "Preparing the search, which takes a while on the first run only")
+            compile_search()
+        wait_for_spark(engine, progress, 0.3)
+        progress(0.4, f"Searching {count:,} trips for copied traces")
+        rows = on_spark(engine, rows)
+        found = pair_up(rows, match_block, block_bytes)
+
+    progress(0.85, "Weighing the evidence")
+    matches = rank_matches(found)
+    doubtful = worth_a_look(matches)
+    involved = np.concatenate([doubtful.suspect, doubtful.source, overlapped])
+    timeline = Timeline.of(take_rows(trips, involved), atlas)
+    suspicions = judge(timeline, doubtful, find_clashes(timeline, overlaps))
+    suspicions = {rank: case for rank, case in suspicions.items() if timeline.rows[rank] >= 0}
+    return Examination(timeline, suspicions, Scorer.of(atlas, matches, timeline, suspicions))

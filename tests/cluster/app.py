@@ -1,0 +1,107 @@
+"""A stand-in for the web app: a process of its own, with one engine that outlives its jobs.
+
+The functions below run in that process, through `App.call`.
+"""
+
+import multiprocessing
+import os
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import psutil
+import pyarrow as pa
+
+from core.engine.address import Address
+from core.engine.parcels import Parcels
+from core.engine.workers import inspect_workers
+from core.services import services
+from core.trips.scan import examination, search
+from core.trips.scan.job import ScanSettings, scan_trips
+from core.workspace.verdicts import FRAUD, Subject
+from tests.cluster.work import JOBS
+
+
+class App:
+    def __init__(self, folder):
+        self.folder, self.log = folder, folder / "stderr"
+        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self.process = psutil.Process(self.call(begin, folder))
+
+    def call(self, function, *arguments):
+        return self._pool.submit(function, *arguments).result()
+
+    @property
+    def jvm(self):
+        (jvm,) = [child for child in self.process.children() if child.name() == "java"]
+        return jvm
+
+    def close(self):
+        self._pool.shutdown(cancel_futures=True)
+
+
+def begin(folder):
+    os.environ.update(RETRACE_WORKSPACE=str(folder / "workspace"), RETRACE_SPARK="local[1]")
+    os.dup2(os.open(folder / "stderr", os.O_WRONLY | os.O_CREAT), 2)
+    os.chdir(folder)
+    return os.getpid()
+
+
+def use(url, settings):
+    if (address := Address(url, settings)) != services().engine.address:
+        services().jobs.switch_engine(address)
+    return services().engine.cores
+
+
+def run(name, folder):
+    return JOBS[name](services().engine, folder)
+
+
+def workers():
+    return inspect_workers(services().engine)
+
+
+def code_on_the_workers():
+    def locate(_):
+        import core
+
+        return pa.table({"file": [core.__file__]})
+
+    return Parcels.of(services().engine, pa.table({"n": [1]})).map(locate).collect()["file"][0]
+
+
+def start_scan(dataset, gate=None):
+    """With a gate, each task of the search leaves its process id there, and waits until it goes."""
+
+    def held(rows, task):
+        if gate.exists():
+            Path(gate, str(os.getpid())).touch()
+        while gate.exists():
+            time.sleep(0.05)
+        return search.match_block(rows, task)
+
+    def work(progress):
+        settings = ScanSettings(history_days=0)
+        return scan_trips(dataset, settings, shared.engine, shared.workspace, progress).stored.id
+
+    shared, examination.match_block = services(), held if gate else search.match_block
+    return shared.jobs.start("Scan", work).id
+
+
+def outcome(job_id):
+    job = services().jobs.get(job_id)
+    job.wait()
+    examination.match_block = search.match_block
+    return job.state, job.result or job.message
+
+
+def cancel(job_id):
+    services().jobs.get(job_id).cancel()
+
+
+def set_in_session(name, value):
+    services().engine.spark.conf.set(name, value)
+
+
+def give_verdict(key):
+    services().workspace.verdicts.record([Subject(key, "A trip", 0.9)], FRAUD, "", "Ana")

@@ -1,0 +1,222 @@
+"""Real servers, and real faults. Starting Spark is the cost, so the tests of a class share it."""
+
+import resource
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+
+import psutil
+import pyarrow as pa
+import pytest
+
+from benchmarks import clusters
+from benchmarks.clusters import wait_until
+from core.errors import LOST
+from core.trips.scan.job import ScanSettings, scan_trips
+from core.workspace.store import Workspace
+from tests.builders import quietly
+from tests.cluster import app as inside
+from tests.cluster.work import JOBS, city
+
+TOKEN = "open-sesame"
+TOLERANCE = 1e-4
+
+
+@pytest.fixture(scope="module")
+def expected(engine, tmp_path_factory):
+    return {name: job(engine, tmp_path_factory.mktemp(name)) for name, job in JOBS.items()}
+
+
+@pytest.fixture(scope="module")
+def machine(expected, tmp_path_factory):
+    machine = clusters.Machine(tmp_path_factory.mktemp("machine"))
+    machine.take_compiled_kernels()
+    return machine
+
+
+@pytest.fixture(scope="module")
+def app(tmp_path_factory):
+    """It is switched from one Spark to the next, as on the Engine page."""
+    with closing(inside.App(tmp_path_factory.mktemp("app"))) as app:
+        yield app
+
+
+@pytest.fixture
+def shelf(app):
+    return Workspace(app.folder / "workspace").runs
+
+
+@pytest.fixture
+def held_scan(app, tmp_path):
+    """A scan in the middle of its search, with a task on every core."""
+
+    def start(tasks):
+        (gate := tmp_path / "gate").mkdir()
+        job = app.call(inside.start_scan, city(), gate)
+        wait_until(lambda: len(list(gate.iterdir())) == tasks, "the search to begin")
+        return job, gate
+
+    yield start
+    shutil.rmtree(tmp_path / "gate", ignore_errors=True)
+
+
+def assert_same(found, expected):
+    assert found.schema == expected.schema
+    assert len(found) == len(expected) > 0
+    for name, column in zip(found.column_names, found.columns, strict=True):
+        if pa.types.is_floating(column.type) and name not in ("similarity", "distance"):
+            assert column.to_pylist() == pytest.approx(expected[name].to_pylist(), abs=TOLERANCE)
+        else:
+            assert column.to_pylist() == expected[name].to_pylist(), name
+
+
+def assert_scan_works(app, shelf, job=None):
+    state, run = app.call(inside.outcome, job or app.call(inside.start_scan, city()))
+    assert state == "finished", run
+    assert len(shelf.get(run).table("cases")) >= 20
+    assert "Traceback" not in app.log.read_text()
+
+
+def assert_all_end(processes):
+    def are_gone():
+        _, alive = psutil.wait_procs(processes, 0)
+        return all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+
+    wait_until(are_gone, "Spark's processes to end", 60)
+
+
+class Remote:
+    """What must hold on every kind of cluster."""
+
+    @pytest.mark.parametrize("job", JOBS)
+    def test_a_job_gives_the_same_results(self, cluster, app, expected, job, tmp_path):
+        assert_same(app.call(inside.run, job, tmp_path), expected[job])
+
+    def test_the_workers_run_the_code_that_was_sent(self, cluster, app):
+        alone = subprocess.run([cluster.machine.python, "-Ic", "import core"], capture_output=True)
+        assert b"No module named 'core'" in alone.stderr
+        file = app.call(inside.code_on_the_workers).as_py()
+        assert ".zip/core" in file
+
+    def test_the_check_names_what_workers_lack(self, cluster, app):
+        assert [worker.lacks for worker in app.call(inside.workers)] == [[]]
+        (record,) = cluster.machine.site.glob("numba-*.dist-info")
+        hidden = record.rename(record.with_name("hidden"))
+        try:
+            (worker,) = app.call(inside.workers)
+        finally:
+            hidden.rename(record)
+        assert worker.remedy.startswith(f"{cluster.machine.python}3 -m pip install numba==")
+
+    def test_a_job_can_be_cancelled(self, cluster, app, held_scan):
+        job, _ = held_scan(self.cores)
+        app.call(inside.cancel, job)
+        assert app.call(inside.outcome, job)[0] == "cancelled"
+
+
+class TestStandalone(Remote):
+    cores = 2
+
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def cluster(machine, app):
+        with clusters.standalone(machine, workers=2) as cluster:
+            quick = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+            app.call(inside.use, cluster.url, {"spark.executor.extraJavaOptions": quick})
+            yield cluster
+
+    def test_a_job_outlives_a_killed_worker(self, cluster, app, shelf, held_scan):
+        job, gate = held_scan(2)
+        cluster.servers[0].kill()
+        shutil.rmtree(gate)
+        assert_scan_works(app, shelf, job)
+
+    def test_a_job_with_no_worker_left_says_so(self, cluster, app):
+        app.call(inside.set_in_session, "spark.retrace.workerWaitSeconds", "1")
+        for server in cluster.servers:
+            server.kill()
+        state, message = app.call(inside.outcome, app.call(inside.start_scan, city()))
+        assert (state, message[:28]) == ("failed", "No worker has taken the job.")
+
+
+class TestConnect(Remote):
+    cores = 3
+
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def cluster(machine, app):
+        with clusters.connect_server(machine, 3, TOKEN) as cluster:
+            assert app.call(inside.use, cluster.url, {}) == 3
+            yield cluster
+
+    def test_a_wrong_token_is_refused_and_not_repeated(self, cluster):
+        url = cluster.url.replace(TOKEN, "open-barley")
+        command = [sys.executable, "-m", "core", "engine", "check", "--spark", url]
+        done = subprocess.run(command, capture_output=True, text=True)
+        (message,) = done.stderr.splitlines()
+        assert "did not accept the token" in message
+        assert "barley" not in message
+
+    def test_a_killed_server_fails_the_job_and_serves_the_next(
+        self, cluster, app, shelf, held_scan
+    ):
+        before, (server,) = shelf.newest_first(), cluster.servers
+        job, _ = held_scan(3)
+        server.kill()
+        server.start()
+        assert app.call(inside.outcome, job) == ("failed", LOST)
+        assert shelf.newest_first() == before
+        server.wait()
+        assert_scan_works(app, shelf)
+        stored = [path.read_bytes() for path in app.folder.rglob("*") if path.is_file()]
+        assert not any(TOKEN.encode() in content for content in stored)
+
+
+class TestEmbedded:
+    @pytest.fixture(autouse=True)
+    def embedded(self, app):
+        app.call(inside.use, "local[2]", {})
+
+    def test_a_killed_jvm_fails_the_job_and_starts_again_for_the_next(self, app, shelf, held_scan):
+        before, (job, _) = shelf.newest_first(), held_scan(2)
+        python_workers = app.jvm.children(recursive=True)
+        app.jvm.kill()
+        assert app.call(inside.outcome, job) == ("failed", LOST)
+        assert shelf.newest_first() == before
+        assert_all_end(python_workers)
+        assert_scan_works(app, shelf)
+
+    def test_a_killed_python_worker_fails_the_job_and_not_the_next(self, app, shelf, held_scan):
+        job, gate = held_scan(2)
+        psutil.Process(int(next(gate.iterdir()).name)).kill()
+        state, message = app.call(inside.outcome, job)
+        assert (state, message[:19]) == ("failed", "A Spark worker died")
+        assert_scan_works(app, shelf)
+
+    @pytest.mark.parametrize("writer", ["process", "jvm"])
+    def test_a_write_that_fails_stores_no_run(self, app, shelf, writer):
+        assert_scan_works(app, shelf)
+        before, process = shelf.newest_first(), getattr(app, writer)
+        limits = process.rlimit(resource.RLIMIT_FSIZE)
+        process.rlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+        try:
+            state, message = app.call(inside.outcome, app.call(inside.start_scan, city()))
+        finally:
+            process.rlimit(resource.RLIMIT_FSIZE, limits)
+        assert state == "failed"
+        assert message.endswith(": File too large.")
+        assert sorted(path.name for path in shelf.folder.iterdir()) == sorted(r.id for r in before)
+        assert_scan_works(app, shelf)
+
+    def test_a_killed_app_leaves_no_jvm_and_loses_no_verdict(self, app, shelf, held_scan, engine):
+        before = shelf.newest_first()
+        held_scan(2)
+        app.call(inside.give_verdict, "trip-1")
+        spark = [app.jvm, *app.jvm.children(recursive=True)]
+        app.process.kill()
+        assert_all_end(spark)
+        workspace = Workspace(app.folder / "workspace")
+        assert workspace.runs.newest_first() == before
+        assert len(workspace.verdicts.history("trip-1")) == 1
+        assert scan_trips(city(), ScanSettings(), engine, workspace, quietly).count_flagged() >= 20

@@ -1,0 +1,62 @@
+"""Every job that runs on Spark, on small simulated data. Each gives a table to compare."""
+
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from core.engine.parcels import Parcels
+from core.engine.places import Place
+from core.lsh.join import JoinSettings, join
+from core.lsh.vectors import Cosine
+from core.trips.columns import Reading
+from core.trips.demo.fleet import DemoSettings, demo_dataset, simulate_fleet
+from core.trips.in_place import Source
+from core.trips.pairs import PairSettings, find_pairs
+from core.trips.scan.job import ScanSettings, scan_in_place, scan_trips
+from core.workspace.store import Workspace
+from tests.builders import quietly
+
+CITY = DemoSettings(1200, seed=21, replay_share=0.02)
+
+
+@cache
+def city():
+    return demo_dataset(CITY)
+
+
+def fresh(folder):
+    return Workspace(Path(tempfile.mkdtemp(dir=folder)))
+
+
+def scan(engine, folder):
+    """In two blocks, whose scores would show any other cut."""
+    settings = ScanSettings(block_bytes=400_000)
+    return scan_trips(city(), settings, engine, fresh(folder), quietly).scores
+
+
+def pairs(engine, folder):
+    return find_pairs(city(), PairSettings(), engine, fresh(folder), quietly).listing()
+
+
+def vector_pairs(engine, folder):
+    family, points = Cosine(4), np.random.default_rng(0).normal(size=(400, 4)).astype(np.float32)
+    vectors = pa.FixedSizeListArray.from_arrays(points.ravel(), 4)
+    rows = pa.table({"row": np.arange(len(points)), family.column: vectors})
+    return join(Parcels.of(engine, rows), JoinSettings(0.02, family=family))
+
+
+def scan_from_path_to_path(engine, folder):
+    """The one job that needs storage which the workers can reach."""
+    storage = Path(tempfile.mkdtemp(dir=folder))
+    pq.write_table(simulate_fleet(CITY), storage / "trips.parquet")
+    trips, out = (Place((storage / name).as_uri()) for name in ("trips.parquet", "out.parquet"))
+    source = Source([trips], Reading())
+    scan_in_place(source, ScanSettings(), engine, fresh(folder), quietly, out=out)
+    return pq.read_table(storage / "out.parquet").drop_columns("file").sort_by("line")
+
+
+JOBS = {job.__name__: job for job in (scan, pairs, vector_pairs, scan_from_path_to_path)}
