@@ -4,7 +4,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from pages.widgets.access import account_pages, require_sign_in
+from core.engine.jobs import Jobs
+from pages.widgets.access import account_pages, require_sign_in, user_name
 
 # A Material icon in the browser tab would be fetched from Google.
 LOGO = str(Path(__file__).parent / "data/logo.svg")
@@ -13,6 +14,7 @@ LOGO = str(Path(__file__).parent / "data/logo.svg")
 def main() -> None:
     st.set_page_config("Retrace", page_icon=LOGO, layout="wide")
     require_sign_in()
+    Jobs.current_user = staticmethod(user_name)
     st.logo(LOGO)
     pages = [
         st.Page("pages/home.py", title="Home", icon=":material/home:", default=True),
@@ -21,6 +23,7 @@ def main() -> None:
         st.Page("pages/nearest.py", title="Nearest", icon=":material/near_me:"),
         st.Page("pages/tuning.py", title="Tuning", icon=":material/tune:"),
         st.Page("pages/apps.py", title="Apps", icon=":material/apps:"),
+        st.Page("pages/engine.py", title="Engine", icon=":material/memory:"),
         st.Page("pages/storage.py", title="Storage", icon=":material/database:"),
     ]
     page = st.navigation(pages + account_pages(), position="top")

@@ -6,6 +6,7 @@ import streamlit as st
 
 from core.engine.jobs import Job
 from core.services import services
+from pages.widgets.access import is_operator, user_name
 from pages.widgets.text import plain
 
 
@@ -30,8 +31,19 @@ def follow_job() -> None:
     elif "job" in st.query_params:
         st.info("The app has restarted since that job. If it finished, it is under stored runs.")
     for other in jobs.running():
-        if st.button(f"Still running: {plain(other.title)}", key=other.id, icon=":material/sync:"):
+        label = f"Still running: {plain(other.title)}"
+        if other.owner == user_name() and st.button(label, key=other.id, icon=":material/sync:"):
             go_to(job=other.id)
+
+
+def list_jobs() -> None:
+    """Everyone's running jobs."""
+    if not (running := services().jobs.running()):
+        st.caption("None.")
+    for job in running:
+        with st.container(horizontal=True, vertical_alignment="center", border=True):
+            st.progress(job.done, f"**{plain(job.title)}**{_whose(job)}: {_state(job)}")
+            _offer_cancel(job)
 
 
 @st.fragment(run_every=0.3)
@@ -40,6 +52,21 @@ def _progress(job: Job) -> None:
         st.rerun()
     with st.container(border=True):
         st.subheader(plain(job.title), anchor=False)
-        st.progress(job.done, f"{plain(job.message)} ({time.monotonic() - job.started:.0f} s)")
-        st.caption("You can leave or refresh this page. The job carries on.")
-        st.button("Cancel", on_click=job.cancel, icon=":material/cancel:")
+        st.progress(job.done, _state(job))
+        st.caption(f"You can leave or refresh this page. The job{_whose(job)} carries on.")
+        _offer_cancel(job)
+
+
+def _state(job: Job) -> str:
+    return f"{plain(job.message)} ({time.monotonic() - job.started:.0f} s)"
+
+
+def _whose(job: Job) -> str:
+    return f" of {plain(job.owner)}" if job.owner else ""
+
+
+def _offer_cancel(job: Job) -> None:
+    is_mine = job.owner == user_name()
+    if is_mine or is_operator():
+        label = "Cancel" if is_mine else f"Stop the job{_whose(job)}"
+        st.button(label, f"cancel {job.id}", on_click=job.cancel, icon=":material/cancel:")

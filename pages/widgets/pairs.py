@@ -19,6 +19,7 @@ from core.trips.streets import View
 from pages.widgets.downloads import download_csv
 from pages.widgets.drawing import show_chart, show_map, street_map_switch
 from pages.widgets.findings import show_findings
+from pages.widgets.in_place import explain_in_place
 from pages.widgets.text import plain
 from pages.widgets.trip_jobs import start_pairs
 
@@ -77,6 +78,8 @@ def offer_pairs(label: str, dataset: Dataset, settings: PairSettings) -> None:
 @st.fragment
 def show_pairs(run: PairRun) -> None:
     headline = st.container(horizontal=True)
+    found = run.stored.facts.get("in_place", {}).get("pairs", 0)
+    explain_in_place(run, f"the {len(run.pairs):,} most similar of the {found:,} pairs")
     control, chart = st.columns(2, gap="medium", vertical_alignment="center")
     lowest = run.settings.join.threshold
     threshold = control.slider(
@@ -85,8 +88,9 @@ def show_pairs(run: PairRun) -> None:
     if threshold < lowest:
         control.info(f"This run kept only the pairs from {lowest:.2f} up.")
         lower = replace(run.settings, join=replace(run.settings.join, threshold=threshold))
-        with control:
-            offer_pairs(f"Run again from {threshold:.2f}", run.dataset, lower)
+        if not run.is_in_place:
+            with control:
+                offer_pairs(f"Run again from {threshold:.2f}", run.dataset, lower)
     count = run.count_pairs(threshold)
     headline.metric("Trips compared", f"{run.stored.facts['compared']:,}", border=True)
     headline.metric("Similar pairs", f"{count:,}", border=True)

@@ -3,6 +3,7 @@
 import pandas as pd
 import streamlit as st
 
+from core.trips.pairs import PairSettings
 from core.trips.scan import figures
 from core.trips.scan.drivers import Ring, find_rings, rank_drivers
 from core.trips.scan.job import ScanSettings
@@ -11,9 +12,9 @@ from core.trips.scan.run import ScanRun
 from pages.widgets.downloads import download_csv
 from pages.widgets.drawing import show_chart
 from pages.widgets.findings import show_findings
-from pages.widgets.jobs import go_to
+from pages.widgets.in_place import explain_in_place
+from pages.widgets.pairs import offer_pairs
 from pages.widgets.text import plain
-from pages.widgets.trip_jobs import start_pairs
 
 FLAGGED_ROWS = 1_000
 MAX_RINGS = 50
@@ -41,7 +42,7 @@ def ring_name(rings: list[Ring], number: int) -> str:
 def show_scan(run: ScanRun) -> None:
     drivers, rings = people_of(run.stored.id, run)
     with st.container(horizontal=True):
-        st.metric("Trips scanned", f"{len(run.scores):,}", border=True)
+        st.metric("Trips scanned", f"{run.scanned:,}", border=True)
         st.metric(
             "Flagged", f"{run.count_flagged():,}", border=True, help="Fraud is likelier than not."
         )
@@ -50,12 +51,13 @@ def show_scan(run: ScanRun) -> None:
             st.metric("Fare at risk", f"{drivers.fare_at_risk.sum():,.0f}", border=True)
         st.metric("Run time", f"{run.stored.facts['seconds']:.1f} s", border=True)
     st.caption(run.coverage())
+    explain_in_place(run, "the suspects and a sample")
     with st.container(horizontal=True):
         if st.button("Review the cases", type="primary", icon=":material/gavel:"):
             _review(run)
-        download_csv("Export CSV", run.listing, "scan")
-        if st.button("List similar trips", icon=":material/compare_arrows:"):
-            go_to(job=start_pairs(run.dataset).id)
+        download_csv("Export these" if run.is_in_place else "Export CSV", run.listing, "scan")
+        if not run.is_in_place:
+            _offer_pairs(run)
 
     trips_tab, drivers_tab, rings_tab = st.tabs(
         ["Flagged trips", "Drivers", "Rings"], on_change="rerun"
@@ -69,7 +71,14 @@ def show_scan(run: ScanRun) -> None:
     if rings_tab.open:
         with rings_tab:
             _rings(run, rings)
-    show_findings(run.dataset.findings)
+    show_findings(run.findings)
+
+
+def _offer_pairs(run: ScanRun) -> None:
+    panel = st.popover("List similar trips", on_change="rerun", icon=":material/compare_arrows:")
+    if panel.open:
+        with panel:
+            offer_pairs("Find similar trips", run.dataset, PairSettings())
 
 
 def _review(run: ScanRun, **query: str) -> None:

@@ -1,40 +1,58 @@
 """Starts the jobs on trips, and reopens their runs."""
 
+from collections.abc import Callable
+from functools import partial
+
 import streamlit as st
 
 from core.engine.jobs import Job, Progress
+from core.engine.places import Place
 from core.errors import RetraceError
 from core.services import services
 from core.trips.dataset import Dataset
 from core.trips.demo.fleet import DemoSettings, demo_dataset
+from core.trips.in_place import Source
 from core.trips.pairs import PairRun, PairSettings, find_pairs
-from core.trips.scan.job import ScanSettings, scan_trips
+from core.trips.pairs_in_place import pairs_in_place
+from core.trips.scan.job import ScanSettings, scan_in_place, scan_trips
 from core.trips.scan.run import ScanRun
 
 
-def start_pairs(dataset: Dataset, settings: PairSettings | None = None) -> Job:
-    shared, chosen = services(), settings or PairSettings()
+def start_pairs(dataset: Dataset, settings: PairSettings) -> Job:
+    shared = services()
 
     def work(progress: Progress) -> str:
-        return find_pairs(dataset, chosen, shared.engine, shared.workspace, progress).stored.id
+        return find_pairs(dataset, settings, shared.engine, shared.workspace, progress).stored.id
 
     return shared.jobs.start(f"Listing similar trips in {dataset.name}", work)
 
 
-def start_scan(dataset: Dataset | None, settings: ScanSettings) -> Job:
-    """With no dataset, scans the simulated city."""
+def start_scan(name: str, make_dataset: Callable[[], Dataset], settings: ScanSettings) -> Job:
     shared = services()
 
     def work(progress: Progress) -> str:
-        progress(0.02, "Simulating a city" if dataset is None else "Starting")
-        trips = dataset or demo_dataset(DemoSettings())
-        return scan_trips(trips, settings, shared.engine, shared.workspace, progress).stored.id
+        progress(0.02, "Getting the trips ready")
+        run = scan_trips(make_dataset(), settings, shared.engine, shared.workspace, progress)
+        return run.stored.id
 
-    return shared.jobs.start(f"Scanning {dataset.name if dataset else 'a simulated city'}", work)
+    return shared.jobs.start(f"Scanning {name}", work)
+
+
+def start_scan_in_place(source: Source, settings: ScanSettings, out: Place | None) -> Job:
+    shared = services()
+    scan = partial(scan_in_place, source, settings, shared.engine, shared.workspace, out=out)
+    return shared.jobs.start(f"Scanning {source.name}", lambda progress: scan(progress).stored.id)
+
+
+def start_pairs_in_place(source: Source, settings: PairSettings, out: Place | None) -> Job:
+    shared, title = services(), f"Listing similar trips in {source.name}"
+    find = partial(pairs_in_place, source, settings, shared.engine, shared.workspace, out=out)
+    return shared.jobs.start(title, lambda progress: find(progress).stored.id)
 
 
 def open_demo() -> None:
-    job = start_scan(None, ScanSettings(fleet="simulated", history_days=0))
+    settings = ScanSettings(fleet="simulated", history_days=0)
+    job = start_scan("a simulated city", partial(demo_dataset, DemoSettings()), settings)
     st.switch_page("pages/trips.py", query_params={"job": job.id})
 
 
