@@ -24,6 +24,7 @@ def main() -> None:
         st.Page("pages/tuning.py", title="Tuning", icon=":material/tune:"),
         st.Page("pages/apps.py", title="Apps", icon=":material/apps:"),
         st.Page("pages/engine.py", title="Engine", icon=":material/memory:"),
+        st.Page("pages/recommend.py", title="Recommend", icon=":material/recommend:"),
         st.Page("pages/storage.py", title="Storage", icon=":material/database:"),
     ]
     page = st.navigation(pages + account_pages(), position="top")

@@ -15,6 +15,7 @@ ALL = [
     "concepts",
     "words",
     "reading",
+    "recommend",
     "pages",
 ]
 

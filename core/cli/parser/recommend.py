@@ -1,0 +1,38 @@
+"""`retrace recommend`."""
+
+from pathlib import Path
+from typing import Any
+
+from core.cli.parser.common import add_command
+from core.cli.parser.reading import add_dates, add_spelling
+from core.recommend.roles import ROLES
+
+
+def add_commands(tools: Any) -> None:
+    parser = add_command(tools, "recommend", "recommend", "list each user's most probable items")
+    add = parser.add_argument
+    add("files", nargs="+", type=Path, metavar="FILE", help="clicks, ratings or a bare log")
+    add("--users", type=Path, metavar="FILE", help="users with their attributes")
+    add("--items", type=Path, metavar="FILE", help="items with titles and categories")
+    add("--rules", type=Path, metavar="FILE", help="attribute, values, effect and categories")
+    add("--top", type=int, metavar="N", help="items for each user (default: 10)")
+    add(
+        "--candidates",
+        type=int,
+        metavar="N",
+        help="for each user (default: 1000, and fewer from 20,000 users on)",
+    )
+    add(
+        "--aim",
+        choices=["any", "next"],
+        help="predict what users take at any time (the default), or what they take next",
+    )
+    add("--seed", type=int, metavar="N", help="of the rows held out (default: 0)")
+    add = parser.add_argument_group(
+        "columns", "Each is guessed unless named; '' means none."
+    ).add_argument
+    for name, role in ROLES.items():
+        add(f"--{name.replace('_', '-')}", metavar="COL", help=role.label.lower())
+    add("--attribute", action="append", metavar="COL", help="describes users; repeat for more")
+    add_spelling(parser)
+    add_dates(parser)

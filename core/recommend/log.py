@@ -1,0 +1,136 @@
+"""Users with their histories, the catalogue, and what kind of log they came from."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from core import ragged
+from core.files.headers import listing
+from core.files.raw import REJECTED
+from core.ragged import Ragged
+
+Kind = Literal["clicks", "ratings", "interactions"]
+ATTRIBUTE = "attribute "
+
+
+@dataclass(frozen=True)
+class Users:
+    """User `u` has the rows `offsets[u]:offsets[u + 1]`, the oldest first."""
+
+    ids: pa.Array
+    attributes: dict[str, pa.Array]
+    """Text or numbers."""
+    offsets: np.ndarray
+    item: np.ndarray
+    """A position in the catalogue."""
+    value: np.ndarray
+    """The rating, the 0/1 label, or 1."""
+    chosen: np.ndarray
+    """False for an item that was shown and passed over."""
+
+    @classmethod
+    def without_history(cls, ids: pa.Array, attributes: dict[str, pa.Array]) -> "Users":
+        rows = (np.zeros(0, kind) for kind in (np.int32, np.float32, bool))
+        return cls(ids, attributes, np.zeros(len(ids) + 1, np.int64), *rows)
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> "Users":
+        attributes = {
+            name.removeprefix(ATTRIBUTE): table[name].combine_chunks()
+            for name in table.column_names
+            if name.startswith(ATTRIBUTE)
+        }
+        item, value, chosen = (ragged.from_arrow(table[n]) for n in ("item", "value", "chosen"))
+        return cls(table["id"].combine_chunks(), attributes, *item, value.values, chosen.values)
+
+    def to_table(self) -> pa.Table:
+        rows = {"item": self.item, "value": self.value, "chosen": self.chosen}
+        return pa.table(
+            {"id": self.ids}
+            | {ATTRIBUTE + name: column for name, column in self.attributes.items()}
+            | {name: Ragged(self.offsets, cells).to_arrow() for name, cells in rows.items()}
+        )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def owner(self) -> np.ndarray:
+        return Ragged(self.offsets, self.item).owners
+
+    @cached_property
+    def steps_back(self) -> np.ndarray:
+        """0 for each user's newest row."""
+        return self.offsets[1:][self.owner] - np.arange(len(self.item)) - 1
+
+    def take(self, users: np.ndarray) -> "Users":
+        return Users.from_table(self.to_table().take(users))
+
+    def one(self, user: int) -> "Users":
+        first, end = self.offsets[user : user + 2]
+        attributes = {name: column.slice(user, 1) for name, column in self.attributes.items()}
+        rows = (cells[first:end] for cells in (self.item, self.value, self.chosen))
+        return Users(self.ids.slice(user, 1), attributes, np.array([0, end - first]), *rows)
+
+    def where(self, rows: np.ndarray) -> "Users":
+        """The same users with only these rows."""
+        offsets = ragged.offsets_of(rows)[self.offsets]
+        kept = (cells[rows] for cells in (self.item, self.value, self.chosen))
+        return Users(self.ids, self.attributes, offsets, *kept)
+
+    def one_for_each_row(self) -> "Users":
+        attributes = {name: column.take(self.owner) for name, column in self.attributes.items()}
+        offsets = np.arange(len(self.item) + 1)
+        return replace(self, ids=self.ids.take(self.owner), attributes=attributes, offsets=offsets)
+
+    def matrix(self, items: int, weights: np.ndarray | float = 1.0) -> sparse.csr_array:
+        """Users by items."""
+        cells = np.full(len(self.item), weights, np.float32)
+        parts = cells, self.item.copy(), self.offsets.astype(np.int32)
+        return sparse.csr_array(parts, shape=(len(self), items))
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a log can tell."""
+
+    kind: Kind
+    timed: bool
+    segments: bool
+    """With no user id, a "user" is everyone with the same attributes."""
+
+
+@dataclass(frozen=True)
+class Log:
+    name: str
+    shape: Shape
+    users: Users
+    items: pa.Table
+    """`id`, `title` and `categories`, sorted by id."""
+    rejected: pa.Table = field(default_factory=REJECTED.empty_table)
+    simulated: bool = False
+
+    @property
+    def summary(self) -> str:
+        users, shape = self.users, self.shape
+        rows = "items shown" if shape.kind == "clicks" else shape.kind
+        clicks = f" ({users.chosen.sum():,} clicked)" * (shape.kind == "clicks")
+        return (
+            f"{len(users.item):,} {rows}{clicks}{' with times' * shape.timed}, "
+            f"{len(users):,} {'segments' if shape.segments else 'users'} and "
+            f"{len(self.items):,} items. Attributes: {listing(users.attributes) or 'none'}."
+        )
+
+    @property
+    def audience(self) -> Users:
+        """Whom to recommend to. Nothing counts as seen by a segment."""
+        users = self.users
+        return Users.without_history(users.ids, users.attributes) if self.shape.segments else users

@@ -1,0 +1,122 @@
+"""What is known of each user and item, from their own files or from the log's columns."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from core.errors import RetraceError
+from core.files import values
+from core.files.headers import listing
+from core.files.raw import RawTable
+from core.files.values import Spelling
+from core.recommend import columns
+
+Attributes = dict[str, pa.Array]
+
+
+def text_of(column: pa.ChunkedArray) -> pa.Array:
+    return values.to_text(column).combine_chunks()
+
+
+def first_rows(ids: pa.Array) -> np.ndarray:
+    """Where each id first occurs, in the order of the ids."""
+    return pc.index_in(ids.unique().drop_null().sort(), ids).to_numpy()
+
+
+def read_attribute(column: pa.ChunkedArray, spelling: Spelling) -> pa.Array:
+    if columns.is_numeric(column):
+        return pa.array(values.to_numbers(column, spelling.decimal), from_pandas=True)
+    return text_of(column)
+
+
+def read_users(
+    in_log: pa.Array, own: Attributes, raw: RawTable, listed: Attributes, chosen: Mapping[str, str]
+) -> tuple[pa.Array, Attributes, list[pa.Table]]:
+    """Everyone in either file, their attributes from both, and the rows left out."""
+    keys = text_of(raw.table[columns.guess_users(raw.table, chosen)["users_id"]])
+    ids, rows, left_out = _join(in_log, keys, raw, "user", "--users-id")
+    attributes = {name: column.take(rows) for name, column in listed.items()}
+    attributes |= {name: column.take(pc.index_in(ids, in_log)) for name, column in own.items()}
+    return ids, attributes, left_out
+
+
+def read_items(
+    in_log: pa.Array,
+    first: pa.Table,
+    roles: Mapping[str, str],
+    raw: RawTable | None,
+    chosen: Mapping[str, str],
+) -> tuple[pa.Table, list[pa.Table], pa.Array]:
+    """The catalogue, the rows left out, and what the log calls each item.
+
+    `first` holds the log's first row for each of its items.
+    """
+    facts = _facts(first, roles.get("title"), roles.get("category"), [])
+    if raw is None:
+        return facts.add_column(0, "id", in_log), [], in_log
+    raw = columns.with_known_headers(raw)
+    own = columns.guess_items(raw.table, chosen)
+    id_column, title = own.get("items_id"), own.get("items_title")
+    if not (key := (id_column or title) if "item" in roles else (title or id_column)):
+        raise RetraceError(
+            f"{raw.name} has no column of item ids. Name one (--items-id). "
+            f"The columns are {listing(raw.table.column_names)}."
+        )
+    keys, rows, left_out = _join(in_log, text_of(raw.table[key]), raw, "item", "--items-id")
+    others = [name for name in raw.table.column_names if name not in own.values()]
+    spare = others if "items_category" not in chosen else []
+    listed = _facts(raw.table, title, own.get("items_category"), spare).take(rows)
+    facts = facts.take(pc.index_in(keys, in_log))
+    merged = {name: pc.coalesce(listed[name], facts[name]) for name in facts.column_names}
+    ids = pc.coalesce(text_of(raw.table[id_column or key]).take(rows), keys)
+    return pa.table({"id": ids} | merged), left_out, keys
+
+
+def _join(
+    in_log: pa.Array, keys: pa.Array, raw: RawTable, what: str, option: str
+) -> tuple[pa.Array, pa.Array, list[pa.Table]]:
+    """The ids of both files in order, each one's row in `raw` if any, and the rows left out."""
+    if not pc.any(pc.is_in(in_log, keys)).as_py():
+        raise RetraceError(
+            f"No {what} of the log, such as {in_log[0].as_py()[:40]}, is in {raw.name}, which has "
+            f"{listing(keys.drop_null()[:3].to_pylist()) or 'no ids'}. Name its id column "
+            f"({option}), and check that both files write the ids alike."
+        )
+    unused = np.ones(len(keys), bool)
+    unused[first_rows(keys)] = False
+    left_out = raw.reject(unused, f"{what.capitalize()}s with no id, or listed before")
+    ids = pa.concat_arrays([in_log, keys.drop_null()]).unique().sort()
+    return ids, pc.index_in(ids, keys), [raw.rejected, left_out]
+
+
+def _facts(table: pa.Table, title: str | None, category: str | None, spare: list[str]) -> pa.Table:
+    """With no column of categories, the `spare` ones that hold flags or few values stand in."""
+    if category:
+        lists = values.to_lists(_with_commas(table[category])).to_pylist()
+        cells = [[str(name).strip() for name in names or [] if name] for names in lists]
+    else:
+        named = [names for name in spare if (names := _as_categories(name, table[name]))]
+        cells = [list(row) for row in zip(*named, strict=True)] or [[]] * len(table)
+    categories = [list(dict.fromkeys(filter(None, names))) or None for names in cells]
+    return pa.table(
+        {
+            "title": text_of(table[title]) if title else pa.nulls(len(table), pa.string()),
+            "categories": pa.array(categories, pa.list_(pa.string())),
+        }
+    )
+
+
+def _with_commas(column: pa.ChunkedArray) -> values.Column:
+    if values.is_list(column):
+        return column
+    return pc.replace_substring_regex(values.to_text(column), r"[|;、\x{ff0c}\x{ff1b}]", ",")
+
+
+def _as_categories(name: str, column: pa.ChunkedArray) -> list[str] | None:
+    if columns.is_flag(column):
+        return np.where(columns.to_flags(column) == 1, name, "").tolist()
+    if columns.is_category(column):
+        return [f"{name} {cell}" if cell else "" for cell in text_of(column).to_pylist()]
+    return None

@@ -1,0 +1,119 @@
+"""All that stage one learns from a log, and its view of a batch of users."""
+
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from core.ragged import to_numpy
+from core.recommend.content import Content, scaled_rows, unit_length
+from core.recommend.links import Links
+from core.recommend.log import Shape, Users
+from core.recommend.tastes import Tastes
+from core.recommend.traits import Traits
+
+# How much of its weight an item keeps with each later one.
+DECAYS = {"all": 1.0, "lately": 0.95, "just now": 0.8}
+FORGOTTEN = 0.01
+PARTS = {"content": Content, "links": Links, "tastes": Tastes}
+
+
+@dataclass(frozen=True)
+class StageOne:
+    shape: Shape
+    traits: Traits
+    content: Content
+    links: Links
+    tastes: Tastes
+
+    @classmethod
+    def fit(cls, users: Users, shape: Shape, traits: Traits, content: Content) -> "StageOne":
+        membership = traits.membership(traits.groups(users.attributes, len(users)))
+        # The rows of a segment come from different people.
+        linking = users.where(users.chosen & (not shape.segments))
+        links = Links.fit(linking, content.words.shape[0], shape.timed)
+        return cls(shape, traits, content, links, Tastes.fit(users, membership, content, shape))
+
+    @property
+    def items(self) -> int:
+        return len(self.tastes.shown)
+
+    @cached_property
+    def is_new(self) -> np.ndarray:
+        return self.tastes.shown == 0
+
+    @cached_property
+    def tags(self) -> sparse.csr_array:
+        return sparse.hstack([self.content.words, self.content.categories], format="csr")
+
+    @cached_property
+    def new_by_tag(self) -> sparse.csr_array:
+        return (sparse.diags_array(self.is_new, dtype=np.float32) @ self.tags).T.tocsr()
+
+    @cached_property
+    def leads(self) -> sparse.csr_array:
+        """All links as one, for picking candidates."""
+        return self.links.alike + self.links.near
+
+    @cached_property
+    def circles(self) -> dict[str, sparse.csr_array]:
+        """Each item's neighbours as shares of 1, most of it on the closest."""
+        squares = {name: getattr(self.links, name).power(2) for name in ("alike", "near")}
+        return {name: scaled_rows(links, links.sum(axis=1)) for name, links in squares.items()}
+
+    def to_stored(self) -> tuple[dict[str, Any], pa.Table]:
+        """Facts, and a row for each array."""
+        rows = [
+            _to_row(getattr(getattr(self, part), field.name))
+            for part, kind in PARTS.items()
+            for field in fields(kind)
+        ]
+        return {"shape": asdict(self.shape), "traits": asdict(self.traits)}, pa.concat_tables(rows)
+
+    @classmethod
+    def from_stored(cls, facts: dict[str, Any], table: pa.Table) -> "StageOne":
+        arrays = (_from_row(table.slice(row, 1)) for row in range(len(table)))
+        parts = {part: kind(*(next(arrays) for _ in fields(kind))) for part, kind in PARTS.items()}
+        return cls(Shape(**facts["shape"]), Traits(**facts["traits"]), **parts)
+
+
+class Batch:
+    """Some users as the matrices that candidates and features are both made from."""
+
+    def __init__(self, users: Users, stage: StageOne) -> None:
+        self.users, self.stage = users, stage
+        self.groups = stage.traits.groups(users.attributes, len(users))
+        self.seen = users.matrix(stage.items)
+        self.chosen = users.where(users.chosen)
+        spans = list(DECAYS) if stage.shape.timed else ["all"]
+        self.history = {span: self._fading(DECAYS[span]) for span in spans}
+
+    def _fading(self, decay: float) -> sparse.csr_array:
+        weights = decay**self.chosen.steps_back
+        kept = weights > FORGOTTEN
+        return self.chosen.where(kept).matrix(self.stage.items, weights[kept])
+
+    def profile(self, span: str, of_items: sparse.csr_array) -> sparse.csr_array:
+        return unit_length(self.history[span] @ of_items)
+
+
+def _to_row(array: np.ndarray | sparse.csr_array) -> pa.Table:
+    dense = isinstance(array, np.ndarray)
+    cells = array.ravel() if dense else array.data
+    starts, columns = ((), ()) if isinstance(array, np.ndarray) else (array.indptr, array.indices)
+    parts = {"shape": array.shape, "starts": starts, "columns": columns}
+    lists = {name: np.asarray(part, np.int32) for name, part in parts.items()}
+    lists["cells"] = np.asarray(cells, np.float32)
+    return pa.table(
+        {name: pa.ListArray.from_arrays([0, len(part)], part) for name, part in lists.items()}
+    )
+
+
+def _from_row(row: pa.Table) -> np.ndarray | sparse.csr_array:
+    shape, starts, columns, cells = (to_numpy(column[0].values) for column in row.columns)
+    if not len(starts):
+        return cells.reshape(shape)
+    return sparse.csr_array((cells, columns, starts), shape=tuple(shape))

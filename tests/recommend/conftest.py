@@ -1,0 +1,18 @@
+import pytest
+
+from core.recommend.run import recommend_all
+from core.recommend.sample import RULES, SampleSettings, sample_log
+from core.recommend.settings import Settings
+from core.workspace.store import Workspace
+
+
+@pytest.fixture(scope="session")
+def video_log():
+    return sample_log(SampleSettings(users=300, items=500, rows=9_000))
+
+
+@pytest.fixture(scope="session")
+def video_run(video_log, engine, tmp_path_factory):
+    workspace = Workspace(tmp_path_factory.mktemp("recommend"))
+    settings = Settings(candidates=200)
+    return recommend_all(video_log, RULES, settings, engine, workspace, lambda *_: None)
