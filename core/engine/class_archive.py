@@ -1,7 +1,7 @@
 """Halves the JVM's start, by keeping Spark's classes in the form in which Java holds them.
 
 A JVM that has no archive lists the classes that it loads. Making one from that list takes half a
-minute, so only a process that stays that long does it, at the lowest priority.
+minute at the lowest priority, and is given up if the process ends first.
 """
 
 import fcntl

@@ -31,7 +31,7 @@ OPTIONS = [
 ]
 LAST_WORDS = r'(?m)^(?:Exception in thread "main" \S+|Error): (.+)'
 SHUTDOWN_S = 10
-ARCHIVE_AFTER_S = 30
+IDLE_S = 20
 
 # Py4J logs a traceback, partly to the root logger, for each call that finds the JVM gone.
 logging.getLogger("py4j").setLevel(logging.CRITICAL)
@@ -65,7 +65,7 @@ class Jvm:
         }
         self.process = _launch(usual | dict(settings))
         if settings["spark.master"].startswith("local"):
-            threading.Thread(target=self._archive_in_time, daemon=True).start()
+            threading.Thread(target=self._archive_when_idle, daemon=True).start()
 
     @property
     def is_alive(self) -> bool:
@@ -90,11 +90,23 @@ class Jvm:
             Jvm._latest = SparkContext._gateway = SparkContext._jvm = None
             SparkSession._instantiatedSession = SparkSession._activeSession = None
 
-    def _archive_in_time(self) -> None:
+    def _archive_when_idle(self) -> None:
+        """A command is never idle, and so never slowed. The web app soon is."""
         with suppress(OSError, psutil.Error):  # It would only have saved time.
-            time.sleep(ARCHIVE_AFTER_S)
-            while self.is_alive and not self.make_archive():
-                time.sleep(ARCHIVE_AFTER_S)
+            while self.is_alive and not self._archive.file.exists():
+                if self._is_idle() and self.make_archive():
+                    return
+
+    def _is_idle(self) -> bool:
+        """Whether this process and all below it use next to no processor for a while."""
+
+        def used_s() -> float:
+            family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+            return sum(sum(member.cpu_times()[:2]) for member in family)
+
+        before = used_s()
+        time.sleep(IDLE_S)
+        return abs(used_s() - before) < IDLE_S / 10
 
 
 def _launch(settings: Mapping[str, str]) -> subprocess.Popen[bytes]:
