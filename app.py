@@ -19,6 +19,7 @@ def main() -> None:
     pages = [
         st.Page("pages/home.py", title="Home", icon=":material/home:", default=True),
         st.Page("pages/trips.py", title="Trips", icon=":material/route:"),
+        st.Page("pages/payments.py", title="Payments", icon=":material/credit_card:"),
         st.Page("pages/review.py", title="Review", icon=":material/gavel:"),
         st.Page("pages/nearest.py", title="Nearest", icon=":material/near_me:"),
         st.Page("pages/tuning.py", title="Tuning", icon=":material/tune:"),

@@ -16,6 +16,8 @@ ALL = [
     "words",
     "reading",
     "recommend",
+    "payments",
+    "payments_speed",
     "pages",
 ]
 

@@ -1,68 +1,45 @@
-from functools import partial
-from typing import Any
-
 import streamlit as st
 
+from core.fraud.stored import SCORES
 from core.services import services
-from core.trips.scan.probability import FLAGGED
-from core.workspace.desk import subjects_of, with_verdicts
-from core.workspace.verdicts import VERDICTS
-from pages.widgets.desk import record, review, reviewer_name, show_precision
-from pages.widgets.scan import people_of, ring_name
-from pages.widgets.text import plain_errors, titled
-from pages.widgets.trip_case import show_trip_case
-from pages.widgets.trip_jobs import offer_demo, open_scan
+from pages.widgets.jobs import go_to
+from pages.widgets.text import plain, plain_errors
 
-workspace = services().workspace
-run_id = st.query_params.get("run") or next(
-    (run.id for run in workspace.runs.newest_first("scan")), None
-)
+KINDS = {"scan": "Trips of", SCORES: "Payments of"}
+
+runs = services().workspace.runs
+run_id = st.query_params.get("run") or next((run.id for run in runs.newest_first(*KINDS)), None)
 if not run_id:
+    from pages.widgets.trip_jobs import offer_demo
+
     st.title("Review", anchor=False)
-    st.markdown("There is nothing to review yet. Scan some trips first.")
+    st.markdown("There is nothing to review yet. Scan some trips or score some payments first.")
     st.page_link("pages/trips.py", label="Upload trips", icon=":material/upload:")
+    st.page_link("pages/payments.py", label="Upload payments", icon=":material/upload:")
     offer_demo("Or try a simulated city")
     st.stop()
 
 st.query_params["run"] = run_id
 with plain_errors():
-    run = open_scan(run_id)
-cases = queue = with_verdicts(run.cases, workspace.verdicts)
-_, rings = people_of(run_id, run)
-ring_cases = {ring_name(rings, number): ring.cases for number, ring in enumerate(rings, 1)}
-
-
-def leave_case() -> None:
-    st.query_params.pop("case", None)
-
-
+    kind = runs.get(run_id).facts["kind"]
 with st.container(horizontal=True, vertical_alignment="center"):
-    st.title(titled(run.dataset.name, run.dataset.simulated), anchor=False, width="stretch")
-    with st.popover("Filters", icon=":material/filter_list:"):
-        in_url: dict[str, Any] = {"bind": "query-params", "on_change": leave_case}
-        lowest = st.slider(
-            "Lowest fraud probability", 0.05, 1.0, FLAGGED, 0.05, key="lowest", **in_url
-        )
-        queue = queue[queue.probability >= min(lowest, 0.999)]
-        for label, column in (("Kind", "kind"), ("Driver", "driver_id")):
-            options = sorted(cases[column].dropna().unique())
-            if chosen := st.selectbox(
-                label, options, None, key=label.lower(), placeholder="Any", **in_url
-            ):
-                queue = queue[queue[column] == chosen]
-        if ring := st.selectbox("Ring", ring_cases, None, key="ring", placeholder="Any", **in_url):
-            queue = queue[queue.index.isin(ring_cases[ring])]
-    results = st.popover("Precision", key="precision", on_change="rerun", icon=":material/target:")
-    if results.open:
-        with results:
-            show_precision(cases, run.subject_prefix)
-    reviewer_name()
+    title = st.container()
+    others = st.popover("Runs", key=f"runs {run_id}", on_change="rerun", icon=":material/history:")
+    bar = st.container(horizontal=True, vertical_alignment="center", width="content")
+for run in runs.newest_first(*KINDS) if others.open else []:
+    name = f"{KINDS[run.facts['kind']]} {plain(run.facts['name'])}, {run.created:%d %b %H:%M} UTC"
+    if others.button(name, key=run.id, type="tertiary", disabled=run.id == run_id):
+        go_to(run=run.id)
 
-if ring and len(undecided := queue[queue.verdict.isna()]):
-    with st.container(horizontal=True, vertical_alignment="center", border=True):
-        st.markdown(f"**{ring}.** Mark all {len(undecided)} undecided as:")
-        for verdict in VERDICTS:
-            decided = (subjects_of(undecided), verdict, leave_case)
-            st.button(f"All {verdict}", on_click=record, args=decided)
+# Each desk loads its own libraries, and only when it is opened.
+if kind == SCORES:
+    from pages.widgets.payments.review import review_payments
 
-review(cases, queue, partial(show_trip_case, run))
+    review_payments(run_id, title, bar)
+elif kind == "scan":
+    from pages.widgets.trip_review import review_trips
+
+    review_trips(run_id, title, bar)
+else:
+    title.title("Review", anchor=False)
+    st.error("Only a scan of trips or a list of scored payments has cases to review.")

@@ -25,13 +25,10 @@ class Examples:
         return np.bincount(self.labels, self.weights, 2)
 
     def thinned(self, most_per_class: int) -> "Examples":
-        """A seeded sample that stands for as many rows of each class."""
-        random = np.random.default_rng(0)
-        classes = [np.flatnonzero(self.labels == label) for label in (False, True)]
-        kept = [random.permutation(rows)[:most_per_class] for rows in classes]
-        sample = self[np.sort(np.concatenate(kept))]
-        return sample.reweighted(self.totals)
-
-    def reweighted(self, totals: np.ndarray) -> "Examples":
-        scale = totals / self.totals
-        return replace(self, weights=self.weights * scale[self.labels.astype(int)])
+        """A seeded sample that stands for as many rows. Heavy rows are the likeliest to stay."""
+        kind = self.labels.astype(int)
+        crowded = np.bincount(kind, minlength=2) > most_per_class
+        chances = np.minimum(1, self.weights * most_per_class / self.totals[kind])
+        chances = np.where(crowded[kind], chances, 1)
+        kept = np.random.default_rng(0).random(len(self)) < chances
+        return replace(self, weights=self.weights / chances)[kept]

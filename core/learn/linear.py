@@ -21,8 +21,9 @@ from core.ragged import Ragged
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-MOST_PIECES = 6
-RARE_ROWS_PER_PIECE = 30
+QUANTILES = (0.01, 0.5, 0.9, 0.99)
+POSITIVES_QUANTILES = (0.1, 0.5, 0.9)
+RARE_ROWS_TO_BEND = 30
 ITERATIONS = 40
 
 
@@ -63,7 +64,6 @@ class Linear:
 class Regression:
     """Examples that wait on Spark for any number of fits."""
 
-    examples: Examples
     knots: list[np.ndarray]
     frame: "DataFrame"
     varies: np.ndarray
@@ -87,9 +87,8 @@ class Regression:
         for own, means in zip(np.split(slopes, ends), np.split(self.means, ends), strict=True):
             typical = own @ means
             heights.append((np.append(0, own[1:].cumsum()) - typical).tolist())
-            if_missing.append(float(own[0] - typical))
-        negatives, positives = self.examples.totals
-        intercept = fitted.intercept + slopes @ self.means + np.log(positives / negatives)
+            if_missing.append(float(own[0] - typical) if means[0] else 0.0)
+        intercept = fitted.intercept + slopes @ self.means
         return Linear(float(intercept), [k.tolist() for k in self.knots], heights, if_missing)
 
 
@@ -98,19 +97,16 @@ def regression(examples: Examples, engine: Engine) -> Iterator[Regression]:
     from pyspark.ml.functions import array_to_vector
     from pyspark.sql.functions import col
 
-    # With both classes as heavy, a penalty means the same however rare the positives are.
-    balanced = examples.reweighted(np.full(2, len(examples) / 2))
-    rarer = np.bincount(examples.labels).min()
-    pieces = int(np.clip(rarer // RARE_ROWS_PER_PIECE, 1, MOST_PIECES))
+    bends = np.bincount(examples.labels).min() >= RARE_ROWS_TO_BEND
     slots = np.ascontiguousarray(examples.matrix.T)
-    knots = [_knots(values, balanced.weights, pieces) for values in slots]
+    knots = [_knots(values, examples, bends) for values in slots]
     terms = np.array([term for pair in zip(slots, knots, strict=True) for term in _terms(*pair)])
     varies = terms.min(axis=1) < terms.max(axis=1)
     varies[0] = True  # Spark refuses an empty vector.
     table = pa.table(
         {
             "label": examples.labels.astype(float),
-            "weight": balanced.weights,
+            "weight": examples.weights,
             "terms": Ragged.of_matrix(terms[varies].T).to_arrow(),
         }
     )
@@ -118,20 +114,23 @@ def regression(examples: Examples, engine: Engine) -> Iterator[Regression]:
     frame = rows.select("label", "weight", array_to_vector(col("terms")).alias("features")).cache()
     means = terms @ (examples.weights / examples.weights.sum()).astype(np.float32)
     try:
-        yield Regression(examples, knots, frame, varies, means)
+        yield Regression(knots, frame, varies, means)
     finally:
         frame.unpersist()
 
 
-def _knots(values: np.ndarray, weights: np.ndarray, pieces: int) -> np.ndarray:
+def _knots(values: np.ndarray, examples: Examples, bends: bool) -> np.ndarray:
     known = ~np.isnan(values)
     if not known.any():
         return np.zeros(1)
-    shares = np.linspace(0.01, 0.99, pieces + 1)
-    knots = np.unique(
-        np.quantile(values[known], shares, weights=weights[known], method="inverted_cdf")
+    values, weights = values[known], examples.weights[known]
+    knots = np.quantile(
+        values, QUANTILES if bends else (0.01, 0.99), weights=weights, method="inverted_cdf"
     )
-    return knots if len(knots) > 1 else np.unique([values[known].min(), values[known].max()])
+    # Rare positives may all lie beyond the last of those.
+    if len(positives := values[examples.labels[known]]) and bends:
+        knots = np.append(knots, np.quantile(positives, POSITIVES_QUANTILES, method="lower"))
+    return np.unique(knots if np.ptp(knots) else [values.min(), values.max()])
 
 
 def _terms(values: np.ndarray, knots: np.ndarray) -> Iterator[np.ndarray]:

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 from core.engine.session import Engine
 from core.learn.calibration import Calibration
 from core.learn.evaluation import Ranking
 from core.learn.examples import Examples
-from core.learn.linear import Linear, LinearRecipe, regression
+from core.learn.linear import Linear, LinearRecipe, Regression, regression
 from core.learn.trees import TreeRecipe, Trees, grow
 
 Recipe = LinearRecipe | TreeRecipe
@@ -42,21 +43,23 @@ def search(
     on_step: Callable[[str], None],
 ) -> list[Trial]:
     """The best first, by calibrated log loss: with few positives it is steadier than a ranking."""
-    trials = []
-    for recipe in recipes:
-        if isinstance(recipe, TreeRecipe):
-            on_step("Growing trees")
-            trials.append(_judge(*grow(recipe, train, validation), validation))
-    if linear := [recipe for recipe in recipes if isinstance(recipe, LinearRecipe)]:
-        with regression(train.thinned(LINEAR_ROWS_PER_CLASS), engine) as rows:
 
-            def attempt(recipe: LinearRecipe) -> Trial:
-                on_step("Fitting logistic regressions")
-                return _judge(recipe, rows.fit(recipe), validation)
+    def try_trees(recipe: TreeRecipe) -> Trial:
+        on_step("Trying models")
+        return _judge(*grow(recipe, train, validation), validation)
 
-            # A fit mostly waits for Spark to schedule its next step.
-            with ThreadPoolExecutor(FITS_AT_ONCE) as pool:
-                trials += pool.map(attempt, linear)
+    def try_linear(rows: Regression, recipe: LinearRecipe) -> Trial:
+        on_step("Trying models")
+        return _judge(recipe, rows.fit(recipe), validation)
+
+    trials: list[Trial] = []
+    # A regression mostly waits for Spark to schedule its next step, so several run at once.
+    with ThreadPoolExecutor(1) as grower, ThreadPoolExecutor(FITS_AT_ONCE) as pool:
+        grown = grower.map(try_trees, [each for each in recipes if isinstance(each, TreeRecipe)])
+        if linear := [each for each in recipes if isinstance(each, LinearRecipe)]:
+            with regression(train.thinned(LINEAR_ROWS_PER_CLASS), engine) as rows:
+                trials += pool.map(partial(try_linear, rows), linear)
+        trials += grown
     return sorted(trials, key=lambda trial: trial.log_loss)
 
 

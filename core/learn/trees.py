@@ -14,6 +14,7 @@ from core.jit import compiled, inner
 from core.learn.examples import Examples
 
 PATIENCE_ROUNDS = 40
+CELLS_FOR_THREADS = 5_000_000
 BLOCK_ROWS = 64
 
 
@@ -75,11 +76,16 @@ def grow(
         "learning_rate": recipe.learning_rate,
         "min_data_in_leaf": int(np.clip(len(examples) // 20, 1, 20)),
         "min_data_in_bin": 1,
+        # Fine bins, since rare positives part from the rest far out in a tail.
+        "max_bin": 1023,
+        "path_smooth": min(10, len(examples) // 100),
         "feature_fraction": 0.5 if examples.matrix.shape[1] > 10 else 1.0,
         # Where positives are rare, an undamped Newton step overshoots by thousands.
         "lambda_l2": 5.0,
         "max_delta_step": 10.0,
         "early_stopping_round": PATIENCE_ROUNDS if validation else 0,
+        # Threads wait for each other by spinning, which costs more than they gain on little data.
+        "num_threads": 1 if examples.matrix.size < CELLS_FOR_THREADS else 0,
         "deterministic": True,
         "force_col_wise": True,
         "verbosity": -1,
@@ -101,14 +107,22 @@ def _flatten(root: dict[str, Any], first: int) -> list[list[float]]:
         if "leaf_value" in node:
             rows.append([0, np.finfo(float).max, False, first + len(rows), node["leaf_value"]])
             continue
-        threshold = node["threshold"]
-        # LightGBM reads NaN as 0 in a slot that had none in training.
-        missing_left = node["default_left"] if node["missing_type"] == "NaN" else threshold >= 0
+        children = [node["left_child"], node["right_child"]]
+        sizes = [child.get("leaf_count") or child["internal_count"] for child in children]
+        # Where training saw no missing value, LightGBM would read it as 0. It follows the crowd.
+        learnt = node["missing_type"] == "NaN"
+        missing_left = node["default_left"] if learnt else sizes[0] >= sizes[1]
         left = first + len(queue)
         rows.append(
-            [node["split_feature"], threshold, not missing_left, left, node["internal_value"]]
+            [
+                node["split_feature"],
+                node["threshold"],
+                not missing_left,
+                left,
+                node["internal_value"],
+            ]
         )
-        queue += [node["left_child"], node["right_child"]]
+        queue += children
     return rows
 
 

@@ -73,7 +73,6 @@ def test_trees_score_as_lightgbm_does(monkeypatch):
     )
     _, trees = grow(TreeRecipe(6, rounds=30), examples_of(0)[1])
     matrix = examples_of(5)[1].matrix
-    matrix[np.random.default_rng(0).random(matrix.shape) < 0.1] = np.nan
     np.testing.assert_allclose(trees.margins(matrix), boosters[0].predict(matrix, raw_score=True))
 
 

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 
 from core import defaults
-from core.cli.parser import engine, recommend, text, trips, vectors, web
+from core.cli.parser import engine, fraud, recommend, text, trips, vectors, web
 from core.cli.parser.common import add_common
 
 
@@ -19,6 +19,6 @@ def build_parser() -> ArgumentParser:
         debug=False,
     )
     tools = parser.add_subparsers(title="tools", metavar="TOOL")
-    for tool in (trips, vectors, text, engine, recommend):
+    for tool in (trips, vectors, text, fraud, engine, recommend):
         tool.add_commands(tools)
     return parser

@@ -1,0 +1,116 @@
+"""`retrace fraud ...`"""
+
+from argparse import Namespace
+from dataclasses import fields
+
+from core.cli.common import (
+    progress_to_stderr,
+    read_input,
+    remembered,
+    say,
+    say_rejected,
+    settings_from,
+    spelling_from,
+    write,
+)
+from core.engine.session import Engine
+from core.files import export
+from core.files.findings import findings_by_cause
+from core.files.raw import RawTable
+from core.files.sources import sources_at
+from core.files.tables import FileOptions, read_sources
+from core.fraud import scoring, training
+from core.fraud.evaluation import LIKELY, Evaluation
+from core.fraud.layout import BY_CHOICE, Layout, survey
+from core.fraud.payments import Payments, join_customers, read_payments
+from core.fraud.settings import Choices, TrainSettings
+from core.fraud.stored import MODEL, FraudModel
+from core.workspace import portable
+from core.workspace.store import Workspace
+
+SHOWN_DRIVERS = 5
+
+
+def train(options: Namespace) -> None:
+    settings = settings_from(options, TrainSettings)
+    portable.check_folder(options.model, MODEL)
+    engine, workspace = Engine(options.spark), Workspace(options.workspace)
+    engine.warm_up()
+    raw = _read(options)
+    with remembered(options, "fraud", raw, [field.name for field in fields(Choices)]) as options:
+        layout = survey(raw.table, settings_from(options, Choices), spelling_from(options))
+        _describe(layout)
+        payments = _payments(raw, layout, options)
+    previous = training.latest_like(payments, workspace)
+    model = training.train(payments, settings, engine, workspace, progress_to_stderr(), previous)
+    model.save(options.model)
+    print("\n".join(_report(model)))
+    say(f"Saved the model in {options.model}")
+
+
+def score(options: Namespace) -> None:
+    export.check_destination(options.out, [*options.files, *filter(None, [options.customers])])
+    engine, workspace = Engine(options.spark), Workspace(options.workspace)
+    engine.warm_up()
+    model, raw = FraudModel.open(options.model), _read(options)
+    with remembered(options, "fraud scores", raw, []) as options:
+        payments = _payments(raw, model.layout, options)
+    run = scoring.score(payments, model, engine, workspace, progress_to_stderr())
+    if shortfall := run.stored.facts["shortfall"]:
+        say(shortfall)
+    write(run.listing(), "scores", options.out)
+
+
+def demo(options: Namespace) -> None:
+    from core.fraud.sample import SampleSettings, simulate_payments
+
+    export.check_destination(options.out, [])
+    table = simulate_payments(settings_from(options, SampleSettings))
+    write(table, "simulated payments", options.out)
+
+
+def _read(options: Namespace) -> RawTable:
+    raw = read_input(options.files, options)
+    say_rejected(raw.rejected)
+    if not options.customers:
+        return raw
+    customers = read_sources(sources_at([options.customers]), FileOptions(options.encoding))
+    say_rejected(customers.rejected)
+    return join_customers(raw, customers, options.join)
+
+
+def _payments(raw: RawTable, layout: Layout, options: Namespace) -> Payments:
+    payments = read_payments(raw, layout, spelling_from(options))
+    for found in findings_by_cause(payments.unread, "cause", "read as blank"):
+        line = found.rows["line"][0]
+        say(f"{found.what}: {found.count:,} ({found.action}; correct them, from line {line} on)")
+    return payments
+
+
+def _describe(layout: Layout) -> None:
+    roles = layout.roles
+    named = {"label": roles.label, "id": roles.id, "time": roles.time, "amount": roles.amount}
+    named["entities"] = ", ".join(roles.entities)
+    say("Columns: " + "; ".join(f"{role} {name}" for role, name in named.items() if name))
+    for name, cause in layout.left_out.items():
+        say(f"Left out {name}: it {cause}" + " (--keep overrules this)" * (cause != BY_CHOICE))
+
+
+def _report(model: FraudModel) -> list[str]:
+    facts, evaluation = model.stored.facts, Evaluation(model)
+    ranking, (auc, precision) = evaluation.ranking, evaluation.intervals
+    predicted, observed = evaluation.likely_frauds()
+    lines = [
+        *evaluation.parts(),
+        f"Verdicts used as labels: {facts['verdicts']:,}" if facts["verdicts"] else None,
+        f"Chosen on validation: {facts['trials'][0]['recipe']}",
+        f"Test AUC: {ranking.auc:.3f} (95%: {auc[0]:.3f} to {auc[1]:.3f})",
+        f"Test average precision: {ranking.average_precision:.3f} "
+        f"(95%: {precision[0]:.3f} to {precision[1]:.3f})",
+        f"Frauds among test rows above {LIKELY}: {predicted:,.0f} predicted, "
+        f"{observed:,.0f} observed",
+        "Driven by: " + "; ".join(list(facts["drivers"])[:SHOWN_DRIVERS]),
+        evaluation.caution(),
+        evaluation.comparison(),
+    ]
+    return list(filter(None, lines))

@@ -1,0 +1,1 @@
+"""Fraud probabilities for payments, or for any labelled table."""

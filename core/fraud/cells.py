@@ -1,0 +1,51 @@
+"""Reads one column as numbers, times or categories, and names it when that fails."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from core.errors import RetraceError
+from core.files import values
+from core.files.values import Spelling
+
+BLANKS = pa.array(["na", "n/a", "#n/a", "nan", "null", "?", "-", "\\n"])
+
+
+@contextmanager
+def in_column(name: str) -> Iterator[None]:
+    try:
+        yield
+    except RetraceError as error:
+        raise RetraceError(f"In the column {name!r}: {error}") from None
+
+
+def text(column: values.Column) -> values.Column:
+    """Null where a cell is empty, or holds one of the usual stand-ins for nothing."""
+    cells = values.to_text(column)
+    if pa.types.is_integer(column.type):
+        return cells
+    return pc.if_else(pc.is_in(pc.utf8_lower(cells), BLANKS), None, cells)
+
+
+def categories(column: values.Column) -> values.Column:
+    return pc.utf8_lower(text(column))
+
+
+def numbers(column: values.Column, spelling: Spelling) -> np.ndarray:
+    plain = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    read = values.to_numbers(column if plain else text(column), spelling.decimal)
+    return np.where(np.isfinite(read), read, np.nan)
+
+
+def seconds(column: values.Column, spelling: Spelling) -> np.ndarray:
+    read = values.to_seconds(text(column) if values.is_text(column) else column, spelling)
+    return np.where(np.isfinite(read), read, np.nan)
+
+
+def unreadable(column: values.Column, read: np.ndarray) -> np.ndarray:
+    """The rows that are not blank, and yet gave no number."""
+    rows = np.flatnonzero(np.isnan(read))
+    return rows[np.asarray(text(column.take(rows)).is_valid())]

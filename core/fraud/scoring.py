@@ -1,0 +1,145 @@
+"""Gives every payment a probability and its reasons, and keeps the likeliest for the desk."""
+
+import time
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from core.engine.jobs import Progress, wait_for_spark
+from core.engine.session import Engine
+from core.fraud.features import asking
+from core.fraud.history import PERIODS_S
+from core.fraud.keys import keys_of, subject_prefix
+from core.fraud.labels import UNKNOWN
+from core.fraud.payments import Payments, own
+from core.fraud.reasons import Explainer, span
+from core.fraud.stored import SCORES, FraudModel, PaymentRun
+from core.learn.model import Model
+from core.workspace.store import Workspace
+
+LOWEST_EXPLAINED = 0.01
+USUAL_THRESHOLD = 0.1
+MOST_CASES = 20_000
+ROWS_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True)
+class ScoreRun(PaymentRun):
+    @cached_property
+    def scores(self) -> pa.Table:
+        """In the order of the payments."""
+        return self.stored.table("scores")
+
+    def listing(self) -> pa.Table:
+        ids = self.stored.table("payments", ["id"])["id"]
+        return self.scores.select(["fraud_probability", "reasons"]).add_column(0, "id", ids)
+
+    @property
+    def subject_prefix(self) -> str:
+        return subject_prefix(self.stored.facts["simulated"])
+
+    @cached_property
+    def cases(self) -> pd.DataFrame:
+        """The most probable first, by the key that verdicts are filed under."""
+        cases = self.stored.table("cases").to_pandas()
+        return cases.set_axis([f"{self.subject_prefix}{key:016x}" for key in cases.pop("key")])
+
+    @cached_property
+    def scored(self) -> pa.Table:
+        return self.payments.table.append_column("probability", self.scores["fraud_probability"])
+
+    def timeline(self, entity: str, key: str) -> pa.Table:
+        """All payments of one card or other entity."""
+        return self.scored.filter(pc.equal(self.scored[own(entity)], key)).sort_by("time")
+
+
+def score(
+    payments: Payments,
+    model: FraudModel,
+    engine: Engine,
+    workspace: Workspace,
+    progress: Progress,
+    threshold: float = USUAL_THRESHOLD,
+) -> ScoreRun:
+    """`threshold` is where the review queue ends, until a reviewer moves it."""
+    started = time.monotonic()
+    asked = asking(payments.table, np.ones(len(payments.table), bool))
+    kernel = partial(judge, model.classifier, model.explainer)
+    wait_for_spark(engine, progress, 0.05)
+    progress(0.3, "Scoring")
+    judged = model.features.on_spark(asked, engine, kernel).collect()
+    positions = np.empty(len(judged), int)
+    positions[judged["row"].to_numpy()] = np.arange(len(judged))
+    scores = judged.drop_columns("row").take(positions)
+    progress(0.9, "Saving the scores")
+    facts = {
+        "kind": SCORES,
+        "name": payments.name,
+        "model": model.stored.facts["model"],
+        "simulated": payments.simulated,
+        "layout": asdict(payments.layout),
+        "rows": len(scores),
+        "threshold": max(threshold, LOWEST_EXPLAINED),
+        "shortfall": _shortfall(payments, model),
+        "seconds": time.monotonic() - started,
+    }
+    tables = {"scores": scores.drop_columns("kind"), "cases": _cases(payments, scores)}
+    tables |= {"payments": payments.table, "unread": payments.unread}
+    return ScoreRun(workspace.runs.add(facts, tables))
+
+
+def judge(classifier: Model, explainer: Explainer, featured: pa.Table) -> pa.Table:
+    """A kernel. It works in slices, which stay in the processor's cache."""
+    starts = range(0, max(1, len(featured)), ROWS_AT_ONCE)
+    slices = (featured.slice(start, ROWS_AT_ONCE) for start in starts)
+    probabilities = np.concatenate([classifier.probabilities(rows) for rows in slices])
+    likely = np.flatnonzero(probabilities >= LOWEST_EXPLAINED)
+    words = np.full((2, len(featured)), "", object)
+    for start in range(0, len(likely), ROWS_AT_ONCE):
+        rows = likely[start : start + ROWS_AT_ONCE]
+        suspects = featured.take(rows)
+        words[:, rows] = explainer.reasons(suspects, classifier.contributions(suspects))
+    reasons, kinds = (pa.array(texts, pa.string()) for texts in words)
+    return pa.table(
+        [featured["row"], probabilities, reasons, kinds],
+        ["row", "fraud_probability", "reasons", "kind"],
+    )
+
+
+def _cases(payments: Payments, scores: pa.Table) -> pa.Table:
+    """Payments that have a label need no review, unless all have one."""
+    probabilities = scores["fraud_probability"].to_numpy()
+    waiting = payments.table["label"].to_numpy() == UNKNOWN
+    rows = np.flatnonzero((waiting | ~waiting.any()) & (probabilities >= LOWEST_EXPLAINED))
+    rows = rows[np.argsort(-probabilities[rows], kind="stable")[:MOST_CASES]]
+    keys = keys_of(payments.table.take(rows), payments.layout)
+    # A payment that is listed twice is one case.
+    firsts = np.sort(np.unique(keys, return_index=True)[1])
+    rows, suspects = rows[firsts], payments.table.take(rows[firsts])
+    return pa.table(
+        {"key": keys[firsts], "row": rows, "label": suspects["id"], "amount": suspects["amount"]}
+        | {"probability": probabilities[rows]}
+        | {name: scores[name].take(rows) for name in ("reasons", "kind")}
+    )
+
+
+def _shortfall(payments: Payments, model: FraudModel) -> str | None:
+    """What history the file lacks, if the model would have used it."""
+    times = payments.table["time"].to_numpy()
+    if not payments.layout.roles.entities or np.isnan(times).all():
+        return None
+    wanted_s, has_s = (
+        model.features.delay_s + PERIODS_S["month"],
+        np.nanmax(times) - np.nanmin(times),
+    )
+    if has_s >= wanted_s and (payments.table["label"].to_numpy() != UNKNOWN).any():
+        return None
+    lack = f"spans only {span(has_s)}" if has_s < wanted_s else "has no labels"
+    return (
+        f"A payment's history is the file's earlier rows, and this file {lack}. "
+        f"Scores are sharper with the {span(wanted_s)} before included, with their labels."
+    )

@@ -1,0 +1,92 @@
+"""A trained model as a stored run: in the workspace, or in a folder of its own."""
+
+import shutil
+import tempfile
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow as pa
+
+from core.errors import RetraceError
+from core.fraud.features import Features
+from core.fraud.layout import Layout
+from core.fraud.payments import Payments
+from core.fraud.reasons import Explainer
+from core.fraud.settings import TrainSettings, duration_s
+from core.learn.model import Model
+from core.workspace import portable
+from core.workspace.store import Stored
+
+MODEL, SCORES = "fraud model", "payment scores"
+PRIVATE = ("payments.parquet", "unread.parquet")
+
+
+@dataclass(frozen=True)
+class PaymentRun:
+    """What a model and a list of scores both hold: the payments that they were made from."""
+
+    stored: Stored
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.from_json(self.stored.facts["layout"])
+
+    @cached_property
+    def payments(self) -> Payments:
+        facts, table = self.stored.facts, self.stored.table
+        return Payments(
+            facts["name"], self.layout, table("payments"), table("unread"), facts["simulated"]
+        )
+
+
+@dataclass(frozen=True)
+class FraudModel(PaymentRun):
+    @classmethod
+    def open(cls, folder: Path) -> "FraudModel":
+        model = cls(portable.open_folder(folder, MODEL))
+        try:
+            _ = model.classifier, model.features
+        except (OSError, ValueError, LookupError, TypeError):
+            raise RetraceError(f"The model in {folder} is damaged. Train it again.") from None
+        return model
+
+    def save(self, folder: Path) -> None:
+        """Without the payments, so that the folder can be passed on."""
+        with tempfile.TemporaryDirectory() as public:
+            for path in self.stored.folder.iterdir():
+                if path.name not in PRIVATE:
+                    Path(public, path.name).symlink_to(path.resolve())
+            portable.save_folder(replace(self.stored, folder=Path(public)), folder)
+
+    def zipped(self) -> bytes:
+        with tempfile.TemporaryDirectory() as name:
+            self.save(folder := Path(name, "model"))
+            return Path(shutil.make_archive(str(folder), "zip", folder)).read_bytes()
+
+    @cached_property
+    def settings(self) -> TrainSettings:
+        return TrainSettings(**self.stored.facts["settings"])
+
+    @cached_property
+    def features(self) -> Features:
+        return Features(self.layout, duration_s(self.settings.label_delay))
+
+    @cached_property
+    def classifier(self) -> Model:
+        """Refitted on the whole period."""
+        return Model.from_table(self.stored.table("model"))
+
+    @cached_property
+    def tested(self) -> Model:
+        """As it was before the refit, when it had not seen the test part."""
+        return Model.from_table(self.stored.table("tested"))
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self.layout, list(self.classifier.encoder.columns))
+
+    @cached_property
+    def test(self) -> pa.Table:
+        """`probability`, `is_fraud`, `weight` and `amount` of the test part."""
+        return self.stored.table("test")

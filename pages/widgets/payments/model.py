@@ -1,0 +1,126 @@
+"""A trained model: its evaluation, a threshold, a what-if form, and scoring."""
+
+import pandas as pd
+import streamlit as st
+
+from core.files.findings import findings_by_cause
+from core.fraud.evaluation import LIKELY, Evaluation
+from core.fraud.payments import read_payments
+from core.fraud.stored import FraudModel
+from core.learn import figures
+from pages.widgets.downloads import download
+from pages.widgets.drawing import show_chart
+from pages.widgets.files import ask_spelling
+from pages.widgets.findings import show_findings
+from pages.widgets.payments.jobs import offer_retraining, start_scoring
+from pages.widgets.payments.threshold import chosen_threshold, show_threshold
+from pages.widgets.payments.upload import show_left_out, upload_payments
+from pages.widgets.payments.what_if import show_what_if
+from pages.widgets.text import plain
+
+TABS = ["Evaluation", "Threshold", "What if", "Score a file", "Training"]
+TRIAL_COLUMNS = {"log_loss": "Log loss", "auc": "AUC", "average_precision": "Average precision"}
+
+
+def show_model(model: FraudModel) -> None:
+    evaluation, facts = _evaluation_of(model.stored.id, model), model.stored.facts
+    _headline(evaluation)
+    st.caption(f"Chosen on validation: {facts['trials'][0]['recipe']}.")
+    if caution := evaluation.caution():
+        st.warning(caution, icon=":material/casino:")
+    if comparison := evaluation.comparison():
+        st.info(plain(comparison), icon=":material/compare_arrows:")
+    with st.container(horizontal=True):
+        if st.button("Score these payments", type="primary", icon=":material/gavel:"):
+            start_scoring(facts["name"], lambda: model.payments, model, chosen_threshold(model))
+        offer_retraining(model)
+        download("Download the model", model.zipped, "model.zip")
+    views = [
+        lambda: _curves(model, evaluation),
+        lambda: show_threshold(model, evaluation),
+        lambda: show_what_if(model),
+        lambda: _offer_scoring(model),
+        lambda: _training(model, evaluation),
+    ]
+    for tab, view in zip(st.tabs(TABS, on_change="rerun"), views, strict=True):
+        if tab.open:
+            with tab:
+                view()
+
+
+@st.cache_resource(max_entries=4, show_spinner=False)
+def _evaluation_of(run_id: str, _model: FraudModel) -> Evaluation:
+    return Evaluation(_model)
+
+
+def _headline(evaluation: Evaluation) -> None:
+    def metric(label: str, value: str, below: str) -> None:
+        st.metric(label, value, below, delta_color="off", delta_arrow="off", border=True)
+
+    ranking, (auc, precision) = evaluation.ranking, evaluation.intervals
+    predicted, observed = evaluation.likely_frauds()
+    with st.container(horizontal=True):
+        metric("AUC", f"{ranking.auc:.3f}", "95%: {:.3f} to {:.3f}".format(*auc))
+        metric(
+            "Average precision",
+            f"{ranking.average_precision:.3f}",
+            "95%: {:.3f} to {:.3f}".format(*precision),
+        )
+        metric("Frauds in the test", f"{evaluation.frauds:,}", f"{ranking.precision[-1]:.2%} of it")
+        metric(
+            f"Frauds scored above {LIKELY:.0%}", f"{observed:,.0f}", f"{predicted:,.0f} predicted"
+        )
+
+
+def _curves(model: FraudModel, evaluation: Evaluation) -> None:
+    ranking, drivers = evaluation.ranking, model.stored.facts["drivers"]
+    charts = {
+        "ROC curve": figures.roc_curve(ranking),
+        "Precision and recall": figures.precision_recall_curve(ranking),
+        "Calibration, with 95% intervals": figures.calibration_curve(ranking),
+        "What drives the model": figures.pull_bars(drivers, "Mean pull on a fraud's log-odds"),
+    }
+    slots = [*st.columns(2, gap="medium"), *st.columns(2, gap="medium")]
+    for slot, (title, figure) in zip(slots, charts.items(), strict=True):
+        with slot:
+            st.markdown(f"**{title}**")
+            show_chart(figure, title, title)
+
+
+def _offer_scoring(model: FraudModel) -> None:
+    label = "Payments with the same columns. Earlier rows are the history; labels may be blank."
+    if not (raw := upload_payments(label, "score")):
+        return
+    with st.expander("Dates and decimals"):
+        spelling = ask_spelling("scored payments")
+    if st.button("Score the file", type="primary", icon=":material/search:"):
+        threshold = chosen_threshold(model)
+        start_scoring(
+            raw.name, lambda: read_payments(raw, model.layout, spelling), model, threshold
+        )
+
+
+def _training(model: FraudModel, evaluation: Evaluation) -> None:
+    facts = model.stored.facts
+    lines = [
+        *evaluation.parts(),
+        f"Verdicts used as labels: {facts['verdicts']:,}",
+        f"Label delay: {model.settings.label_delay}",
+        f"Features: {len(model.classifier.encoder.columns):,}",
+        f"Run time: {facts['seconds']:.1f} s",
+    ]
+    st.markdown("\n".join(f"- {plain(line)}" for line in lines))
+    show_left_out(model.layout)
+    st.dataframe(
+        pd.DataFrame(facts["trials"]),
+        hide_index=True,
+        height="content",
+        column_config={"recipe": "Tried on the validation part, the best first"}
+        | {
+            name: st.column_config.NumberColumn(label, format="%.4f")
+            for name, label in TRIAL_COLUMNS.items()
+        },
+        alt="The models that were tried",
+    )
+    st.caption("The best was tested once, and then refitted on all three parts.")
+    show_findings(findings_by_cause(model.stored.table("unread"), "cause", "Read as blank"))

@@ -1,0 +1,63 @@
+"""Scored payments: the most probable, the way to the desk, and the export."""
+
+import streamlit as st
+
+from core.files.findings import findings_by_cause
+from core.fraud.scoring import ScoreRun
+from core.fraud.training import model_behind
+from core.services import services
+from pages.widgets.downloads import download_csv
+from pages.widgets.findings import show_findings
+from pages.widgets.jobs import go_to
+from pages.widgets.payments.jobs import offer_retraining
+
+LISTED_ROWS = 1_000
+
+
+def show_scores(run: ScoreRun) -> None:
+    facts, has_amounts = run.stored.facts, bool(run.layout.roles.amount)
+    flagged = run.cases[run.cases.probability >= facts["threshold"]]
+    with st.container(horizontal=True):
+        st.metric("Payments scored", f"{facts['rows']:,}", border=True)
+        which = f"From {facts['threshold']:.0%} up. Payments with a label need no review."
+        st.metric("To review", f"{len(flagged):,}", border=True, help=which)
+        if has_amounts:
+            at_risk = (flagged.amount.abs() * flagged.probability).sum()
+            weighted = "Their amounts, each times its probability."
+            st.metric("Money at risk", f"{at_risk:,.0f}", border=True, help=weighted)
+        st.metric("Run time", f"{facts['seconds']:.1f} s", border=True)
+    if facts["shortfall"]:
+        st.warning(facts["shortfall"], icon=":material/history:")
+    with st.container(horizontal=True):
+        if st.button("Review the cases", type="primary", icon=":material/gavel:"):
+            _review(run)
+        download_csv("Export CSV", run.listing, "scores")
+        if model := model_behind(run, services().workspace):
+            offer_retraining(model)
+            if st.button("Open the model", icon=":material/monitoring:"):
+                go_to(run=model.stored.id)
+    if flagged.empty:
+        st.info("No payment that awaits a label reaches the threshold.")
+    else:
+        listed = flagged.head(LISTED_ROWS)
+        chosen = st.dataframe(
+            listed[["label", *["amount"] * has_amounts, "probability", "reasons"]],
+            hide_index=True,
+            column_config={
+                "label": "Payment",
+                "amount": st.column_config.NumberColumn("Amount", format="%,.2f"),
+                "probability": st.column_config.ProgressColumn("Probability", format="percent"),
+                "reasons": "Reasons",
+            },
+            on_select="rerun",
+            selection_mode="single-row",
+            alt="The most probable payments",
+        )
+        st.caption(f"The {len(listed):,} most probable. Tick one to open its case.")
+        for row in chosen.selection.rows:
+            _review(run, case=listed.index[row])
+    show_findings(findings_by_cause(run.stored.table("unread"), "cause", "Read as blank"))
+
+
+def _review(run: ScoreRun, **query: str) -> None:
+    st.switch_page("pages/review.py", query_params={"run": run.stored.id, **query})

@@ -1,0 +1,130 @@
+"""Uploading payments: the guessed roles, a chance to correct them, and what will be left out."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, fields, replace
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from core.files.headers import find_header, listing
+from core.files.mappings import signature
+from core.files.raw import RawTable
+from core.fraud.layout import BY_CHOICE, LEAK, Layout, survey
+from core.fraud.payments import join_customers, read_payments
+from core.fraud.roles import guess_columns
+from core.fraud.settings import METHODS, Choices, TrainSettings
+from pages.widgets.files import ask_spelling, mappings_of, show_first_rows, upload_table
+from pages.widgets.payments.jobs import start_training
+from pages.widgets.text import plain, plain_errors
+
+Result = TypeVar("Result")
+ROLES = {"label": "Label", "id": "Id", "time": "Time", "amount": "Amount"}
+
+
+def upload_payments(label: str, key: str) -> RawTable | None:
+    """With the customers' columns, if their table is uploaded too."""
+    if not (raw := upload_table(label, f"payments {key}")):
+        return None
+    with st.expander("Join a table of customers (optional)", icon=":material/group:"):
+        if not (customers := upload_table("A row for each customer", f"customers {key}")):
+            return raw
+        on = st.text_input(
+            "Join on", placeholder="The column that both have, or OURS=THEIRS", key=f"on {key}"
+        )
+    with plain_errors():
+        return _kept("joined", (raw, customers), on, lambda: join_customers(raw, customers, on))
+
+
+def offer_training(raw: RawTable) -> None:
+    key, remembered = signature(raw), mappings_of("fraud").recall(raw)
+    show_first_rows(raw)
+    columns, training = st.columns([3, 2], gap="medium")
+    with columns:
+        choices = _ask_roles(raw, remembered, key)
+        with st.expander("Labels, dates and decimals"):
+            words = st.text_input(
+                "Labels that mean fraud, with commas between",
+                ", ".join(remembered.get("fraud_value", [])),
+                placeholder="Tell from the file",
+                key=f"words {key}",
+            )
+            spelling = ask_spelling(key, remembered)
+        choices = replace(choices, fraud_value=[w.strip() for w in words.split(",") if w.strip()])
+    with plain_errors():
+        with training:
+            settings = _ask_settings(has_time=bool(choices.time))
+        asked = (choices, spelling)
+        layout = _kept("layout", (raw,), asked, lambda: survey(raw.table, choices, spelling))
+    show_left_out(layout)
+    if st.bottom.button("Train a model", type="primary", icon=":material/model_training:"):
+        mappings_of("fraud").remember(raw, asdict(choices) | spelling.options())
+        start_training(raw.name, lambda: read_payments(raw, layout, spelling), settings)
+
+
+def show_left_out(layout: Layout) -> None:
+    for cause in dict.fromkeys(layout.left_out.values()):
+        names = listing(name for name, why in layout.left_out.items() if why == cause)
+        if cause == LEAK:
+            st.warning(f"Left out, as it {cause}: {plain(names)}.", icon=":material/leak_remove:")
+        elif cause != BY_CHOICE:
+            st.caption(f"Left out, as it {cause}: {plain(names)}.")
+
+
+def _ask_roles(raw: RawTable, remembered: Mapping[str, Any], key: str) -> Choices:
+    headers, names = raw.table.column_names, {field.name for field in fields(Choices)}
+    known = Choices(**{name: remembered[name] for name in names & set(remembered)})
+    with plain_errors():
+        guess = _kept("guess", (raw,), known, lambda: guess_columns(raw.table, known))
+    chosen = {}
+    for slot, (role, label) in zip(st.columns(len(ROLES)), ROLES.items(), strict=True):
+        guessed = guess.clock if role == "time" and guess.clock else getattr(guess, role)
+        chosen[role] = slot.selectbox(
+            label,
+            ["", *headers],
+            headers.index(guessed) + 1 if guessed else 0,
+            format_func=lambda header: header or "None",
+            key=f"{role} {key}",
+        )
+    entities = st.multiselect(
+        "Cards, terminals or devices, each with a history",
+        headers,
+        guess.entities,
+        key=f"entities {key}",
+        disabled=not chosen["time"],
+    )
+    left, right = st.columns(2)
+    ignore, keep = (
+        slot.multiselect(
+            label, headers, [find_header(headers, name) for name in usual], key=f"{label} {key}"
+        )
+        for slot, label, usual in (
+            (left, "Leave out", known.ignore),
+            (right, "Keep, whatever Retrace thinks", known.keep),
+        )
+    )
+    entities = entities if chosen["time"] else []
+    return Choices(**chosen, entity=entities or [""], ignore=ignore, keep=keep)
+
+
+def _ask_settings(has_time: bool) -> TrainSettings:
+    usual = TrainSettings()
+    left, right = st.columns(2)
+    method = left.selectbox("Model", METHODS, format_func=METHODS.__getitem__)
+    if not has_time:
+        st.caption("Without a time there is no history, and the rows are split at random.")
+        return replace(usual, method=method)
+    late = "How long a label takes to arrive. Features never see a fresher one."
+    delay = right.text_input("Label delay", usual.label_delay, help=late)
+    first = left.text_input("Train from", placeholder="The first row", help="Such as 2025-03-01")
+    last = right.text_input("Train until", placeholder="The last row", help="That day included")
+    return TrainSettings(delay, first.strip() or None, last.strip() or None, method)
+
+
+def _kept(
+    name: str, raws: tuple[RawTable, ...], asked: object, work: Callable[[], Result]
+) -> Result:
+    """The last result, for as long as the uploads and the choices stay the same."""
+    before = st.session_state.get(f"payments {name}")
+    if not before or before[1] != asked or list(map(id, before[0])) != list(map(id, raws)):
+        before = st.session_state[f"payments {name}"] = (raws, asked, work())
+    return before[2]

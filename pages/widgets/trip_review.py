@@ -1,0 +1,46 @@
+"""The review desk for a scan of trips."""
+
+from functools import partial
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from core.services import services
+from core.trips.scan.probability import FLAGGED
+from core.workspace.desk import subjects_of, with_verdicts
+from core.workspace.verdicts import VERDICTS
+from pages.widgets.desk import record, review
+from pages.widgets.queue import IN_URL, leave_case, narrowed, show_tools
+from pages.widgets.scan import people_of, ring_name
+from pages.widgets.text import plain_errors, titled
+from pages.widgets.trip_case import show_trip_case
+from pages.widgets.trip_jobs import open_scan
+
+
+def review_trips(run_id: str, title: DeltaGenerator, bar: DeltaGenerator) -> None:
+    with plain_errors():
+        run = open_scan(run_id)
+    cases = with_verdicts(run.cases, services().workspace.verdicts)
+    _, rings = people_of(run_id, run)
+    ring_cases = {ring_name(rings, number): ring.cases for number, ring in enumerate(rings, 1)}
+
+    title.title(titled(run.dataset.name, run.dataset.simulated), anchor=False)
+    with bar.popover("Filters", icon=":material/filter_list:"):
+        lowest = st.slider(
+            "Lowest fraud probability", 0.05, 1.0, FLAGGED, 0.05, key="lowest", **IN_URL
+        )
+        queue = cases[cases.probability >= min(lowest, 0.999)]
+        queue = narrowed(queue, cases, "Kind", "kind")
+        queue = narrowed(queue, cases, "Driver", "driver_id")
+        if ring := st.selectbox("Ring", ring_cases, None, key="ring", placeholder="Any", **IN_URL):
+            queue = queue[queue.index.isin(ring_cases[ring])]
+    with bar:
+        show_tools(cases, run.subject_prefix)
+
+    if ring and len(undecided := queue[queue.verdict.isna()]):
+        with st.container(horizontal=True, vertical_alignment="center", border=True):
+            st.markdown(f"**{ring}.** Mark all {len(undecided)} undecided as:")
+            for verdict in VERDICTS:
+                decided = (subjects_of(undecided), verdict, leave_case)
+                st.button(f"All {verdict}", on_click=record, args=decided)
+    review(cases, queue, partial(show_trip_case, run))

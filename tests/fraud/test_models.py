@@ -1,0 +1,194 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+
+from benchmarks import payments as benchmark
+from core.cli import main
+from core.errors import RetraceError
+from core.files import export
+from core.files.raw import RawTable
+from core.files.tables import read_path
+from core.fraud import split as splitting
+from core.fraud.evaluation import Evaluation
+from core.fraud.keys import verdicts_on
+from core.fraud.payments import own
+from core.fraud.sample import SampleSettings, simulate_payments
+from core.fraud.settings import DAY_S, TrainSettings
+from core.fraud.stored import FraudModel
+from core.fraud.training import retrain
+from core.fraud.what_if import latest_payment, what_if
+from core.learn.evaluation import Ranking
+from core.workspace import desk
+from core.workspace.verdicts import FRAUD, LEGITIMATE
+from tests.builders import quietly
+
+
+def retrace(folder, *arguments):
+    places = ["--workspace", str(folder / "workspace"), "--spark", "local[2]"]
+    return main(["fraud", *map(str, arguments), *places])
+
+
+def test_the_parts_follow_one_another_within_the_period(model):
+    period = TrainSettings(train_from="2025-04-01", train_until="2025-04-30")
+    parts = splitting.split(model.payments, period)
+    ends = [end for part in splitting.PARTS for end in parts.span(part)]
+    assert ends == sorted(set(ends))
+    days = (np.array([ends[0], ends[-1]], int) // DAY_S).astype("datetime64[D]")
+    assert days.astype(str).tolist() == ["2025-04-01", "2025-04-30"]
+    with pytest.raises(RetraceError, match="widen the period"):
+        splitting.split(model.payments, TrainSettings(train_from="2030-01-01"))
+
+
+def test_a_bounded_sample_stands_for_all_labelled_rows(model, monkeypatch):
+    monkeypatch.setattr(splitting, "MOST_PER_CLASS", np.array([500, 500, 500]))
+    parts = splitting.split(model.payments, TrainSettings())
+    labels = model.payments.table["label"].to_numpy()
+    assert (parts.weights[labels == 1] == 1).all()
+    assert not parts.weights[labels == -1].any()
+    assert np.count_nonzero(parts.weights[labels == 0]) < 1_600
+    assert parts.weights[labels == 0].sum() == pytest.approx((labels == 0).sum(), rel=0.03)
+
+
+def test_the_sample_is_learnt_and_its_probabilities_come_true(model):
+    evaluation = Evaluation(model)
+    predicted, observed = evaluation.likely_frauds()
+    assert evaluation.ranking.auc > 0.85
+    assert predicted == pytest.approx(observed, rel=0.25)
+
+
+def test_thresholds_count_what_a_filter_would(model):
+    evaluation, test = Evaluation(model), model.test.to_pandas()
+
+    def cost(threshold):
+        alert = test.probability >= threshold
+        return 5 * alert.sum() + test.amount[test.is_fraud & ~alert].sum()
+
+    outcome, alert = evaluation.outcomes[0.2], test.probability >= 0.2
+    assert (outcome.caught, outcome.passed) == (
+        sum(alert & test.is_fraud),
+        sum(~alert & ~test.is_fraud),
+    )
+    assert outcome.money_caught == pytest.approx(test.amount[alert & test.is_fraud].sum())
+    assert cost(evaluation.cheapest(5, None).threshold) == min(map(cost, evaluation.outcomes))
+    assert evaluation.cheapest(5, 1_000).threshold < evaluation.cheapest(5, 10).threshold
+
+
+def test_the_what_if_form_agrees_with_the_scored_file(model, scores):
+    for case in scores.cases.head(5).itertuples():
+        answer = what_if(model, model.payments.table.slice(case.row, 1).to_pylist()[0])
+        assert (answer.probability, answer.reasons) == (case.probability, case.reasons)
+        assert answer.reasons.endswith(".")
+
+
+def test_a_huge_payment_is_suspect_and_strangers_are_scored(model):
+    usual = latest_payment(model)
+    huge = what_if(model, usual | {"amount": 5_000.0})
+    assert huge.probability > 10 * what_if(model, usual).probability
+    assert "amount is" in huge.reasons
+    stranger = dict.fromkeys(usual) | {own("card_id"): "new", own("occupation"): "pilot"}
+    assert 0 < what_if(model, stranger).probability < 1
+
+
+def test_the_command_scores_as_the_app_does_in_the_files_order(model, scores, tmp_path):
+    model.save(tmp_path / "model")
+    export.write(simulate_payments(SampleSettings())[::-1], file := tmp_path / "new.csv")
+    out = tmp_path / "out.parquet"
+    assert retrace(tmp_path, "score", file, "--model", tmp_path / "model", "--out", out) == 0
+    ours, theirs = pq.read_table(out)[::-1], scores.listing()
+    assert ours.column_names == ["id", "fraud_probability", "reasons"]
+    assert ours["id"] == theirs["id"]
+    np.testing.assert_allclose(ours["fraud_probability"], theirs["fraud_probability"], atol=1e-9)
+
+
+def test_a_saved_model_holds_no_payments_and_loads_in_a_new_process(model, tmp_path):
+    model.save(tmp_path)
+    files = {path.name for path in tmp_path.iterdir() if not path.is_symlink()}
+    assert files == {"facts.json", "model.parquet", "tested.parquet", "test.parquet"}
+    script = (
+        "import sys, pathlib; from core.fraud.stored import FraudModel;"
+        "print(FraudModel.open(pathlib.Path(sys.argv[1])).classifier)"
+    )
+    shown = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+    assert shown.strip() == str(model.classifier)
+    (tmp_path / "model.parquet").write_text("cut short")
+    with pytest.raises(RetraceError, match="damaged"):
+        FraudModel.open(tmp_path)
+
+
+def test_verdicts_become_labels_and_the_new_model_is_compared(
+    model, scores, engine, shared_workspace
+):
+    verdicts = shared_workspace.verdicts
+    cases = desk.with_verdicts(scores.cases, verdicts)
+    assert set(model.payments.table["label"].take(cases.row.to_numpy()).to_pylist()) == {-1}
+    verdicts.record(desk.subjects_of(cases[:4]), FRAUD, "", "Ana")
+    verdicts.record(desk.subjects_of(cases[4:6]), LEGITIMATE, "", "Ana")
+
+    again = retrain(model, engine, shared_workspace, quietly)
+    labels = again.payments.table["label"].take(cases.row[:7].to_numpy())
+    assert labels.to_pylist() == [1, 1, 1, 1, 0, 0, -1]
+    assert len(again.payments.table) == len(model.payments.table)
+    assert again.stored.facts["verdicts"] == 6
+    assert "neither has learnt from" in Evaluation(again).comparison()
+
+    table = model.payments.table
+    next_year = table.set_column(1, "time", [table["time"].to_numpy() + 365 * DAY_S])
+    for other in (
+        replace(model.payments, table=next_year),
+        replace(model.payments, simulated=False),
+    ):
+        assert (verdicts_on(other, verdicts) == -1).all()
+
+
+def test_thirty_rows_train_with_the_whole_grid(tmp_path, capsys):
+    rows = [
+        f"p{n},{'男女'[n % 2]},{20 + n % 7},cook,{2600 + 1000 * (n < 11)},{n < 11}"
+        for n in range(30)
+    ]
+    (file := tmp_path / "few.csv").write_text(
+        "\n".join(["name,gender,age,title,price,label", *rows])
+    )
+    assert retrace(tmp_path, "train", file, "--model", tmp_path / "model") == 0
+    printed = capsys.readouterr()
+    assert "Left out name" in printed.err
+    assert "figures are uncertain" in printed.out
+    assert len(FraudModel.open(tmp_path / "model").stored.facts["trials"]) == 11
+    out = tmp_path / "out.csv"
+    assert retrace(tmp_path, "score", file, "--model", tmp_path / "model", "--out", out) == 0
+    probabilities = pyarrow.csv.read_csv(out)["fraud_probability"].to_numpy()
+    assert probabilities[:11].min() > 0.5 > probabilities[11:].max()
+
+
+def test_anonymised_numbers_without_a_card_are_learnt(engine):
+    def draw(seed, rows=30_000):
+        rng = np.random.default_rng(seed)
+        fraud = rng.random(rows) < 0.004
+        columns = {
+            f"V{n}": rng.standard_t(4, rows) + fraud * rng.normal(6 / n, 2, rows)
+            for n in range(1, 11)
+        }
+        columns |= {"Time": np.arange(rows) * 5.0, "Amount": rng.lognormal(3, 1, rows)}
+        return benchmark.payments_of(RawTable.of("cards", pa.table(columns | {"Class": fraud})))
+
+    known, new = draw(0), draw(1)
+    assert known.layout.left_out == {}
+    probabilities, _ = benchmark.train_and_score(known, new, TrainSettings(method="trees"), engine)
+    assert Ranking.of(probabilities, new.table["label"].to_numpy() == 1).auc > 0.95
+
+
+def test_the_real_files_columns_are_understood(real_data):
+    handbook = read_path(real_data / "fraud/handbook_transactions.parquet")
+    layout = benchmark.payments_of(handbook).layout
+    assert layout.roles.entities == ["CUSTOMER_ID", "TERMINAL_ID"]
+    assert layout.left_out.keys() == {"TX_TIME_SECONDS", "TX_TIME_DAYS", "TX_FRAUD_SCENARIO"}
+
+
+def test_insurance_claims_of_a_later_year_are_ranked(real_data, engine):
+    ranking, _ = benchmark.insurance(engine, "trees")
+    assert ranking.auc > 0.75
