@@ -1,0 +1,67 @@
+"""How fast a colleague's pages answer while somebody else uploads and scans San Francisco."""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from playwright.sync_api import Browser, Page
+
+from benchmarks.browser import chromium, shared_app
+from benchmarks.common import heading, real_trips, row, run_command
+from benchmarks.pages import FIRST_DRAW_MS, WATCH
+
+SETTINGS = """
+users = ["*"]
+[proxy]
+header = "X-User"
+addresses = ["127.0.0.1"]
+"""
+PAUSE_MS = 700
+IDLE_S = 10
+
+
+def signed_in(browser: Browser, name: str, url: str) -> Page:
+    page = browser.new_page(extra_http_headers={"X-User": name})
+    page.set_default_timeout(120_000)
+    page.goto(url)
+    return page
+
+
+def review_until(what: str, desk: Page, ended: Callable[[], bool]) -> None:
+    seconds: list[float] = []
+    started = time.perf_counter()
+    while not seconds or not ended():
+        desk.evaluate(WATCH, "h3")
+        desk.keyboard.press("f")
+        seconds.append(desk.evaluate("window.answered") / 1000)
+        desk.wait_for_timeout(PAUSE_MS)
+    lasted = f"{time.perf_counter() - started:.0f}"
+    row(what, lasted, len(seconds), f"{statistics.median(seconds):.2f}", f"{max(seconds):.2f}")
+
+
+def main() -> None:
+    with chromium() as browser, tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        files = [real_trips("porto"), real_trips("porto_replays")]
+        places = ["--out", f"{folder}/out.csv", "--workspace", f"{folder}/workspace"]
+        run_command("trips", "scan", *files, *places)
+        with shared_app(folder, SETTINGS) as url:
+            busy = signed_in(browser, "Ana", f"{url}/trips")
+            desk = signed_in(browser, "Bo", f"{url}/review")
+            desk.get_by_text("Minutes into").wait_for()
+            desk.wait_for_timeout(2 * FIRST_DRAW_MS)  # Spark also starts meanwhile.
+            heading("A verdict to the next case", "Meanwhile", "For", "Verdicts", "Median", "Worst")
+            deadline = time.perf_counter() + IDLE_S
+            review_until("Nothing", desk, lambda: time.perf_counter() > deadline)
+
+            scan = busy.get_by_role("button", name="Scan for fraud")
+            busy.locator("input[type=file]").set_input_files(real_trips("san_francisco"))
+            review_until("An upload is read", desk, scan.is_visible)
+            scan.click()
+            review_until("It is scanned", desk, busy.get_by_text("Review the cases").is_visible)
+
+
+if __name__ == "__main__":
+    main()
