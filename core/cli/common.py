@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from core.engine.jobs import Progress
 from core.files import export
+from core.files.findings import Finding, findings_by_cause
 from core.files.mappings import Mappings
 from core.files.sources import sources_at
 from core.files.tables import FileOptions, RawTable, read_sources
@@ -69,21 +69,16 @@ def as_options(choices: dict[str, Any]) -> str:
 
 
 def say_rejected(rejected: pa.Table) -> None:
-    """Each cause with its count and its first few rows."""
-    several = len(rejected["file"].unique()) > 1
-    for cause in rejected["cause"].unique().to_pylist():
-        rows = rejected.filter(pc.field("cause") == cause)
-        say(f"{cause}: {len(rows):,} (left out; {first_places(rows, several)})")
+    say_findings(findings_by_cause(rejected, "cause", "Left out"))
 
 
-def first_places(rows: pa.Table, with_files: bool) -> str:
-    places = [
-        row["file"]
-        if row["line"] is None
-        else f"{row['file']} " * with_files + f"line {row['line']}"
-        for row in rows.select(["file", "line"])[:3].to_pylist()
-    ]
-    return ", ".join(places) + ", ..." * (len(rows) > 3)
+def say_findings(findings: Iterable[Finding]) -> None:
+    """Each with its count and the first few places."""
+    for finding in findings:
+        rows = finding.rows.select(["file", "line"])[:3].to_pylist()
+        places = [":".join(str(part) for part in row.values() if part is not None) for row in rows]
+        where = ", ".join(places + ["..."] * (len(finding.rows) > 3))
+        say(f"{finding.what}: {finding.count:,} ({finding.action.lower()}) at {where}")
 
 
 def write(table: pa.Table, what: str, path: Path) -> None:

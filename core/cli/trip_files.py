@@ -4,23 +4,31 @@ from argparse import Namespace
 from contextlib import ExitStack
 from pathlib import Path
 
-from core.cli.common import as_options, file_options_from, remembered, say
+from core.cli.common import as_options, file_options_from, remembered, say, write
+from core.files import export
+from core.files.findings import account_of
 from core.files.sources import sources_at
 from core.files.tables import RawTable, read_groups
 from core.trips.columns import OPTIONS, Reading, settle
 from core.trips.dataset import Dataset, blaming, load_trips
+from core.trips.reading.guessing import holding_trips
 
 
 def read_trips(paths: list[Path], options: Namespace) -> Dataset:
+    bad_rows = options.bad_rows if paths == options.files else None
+    if bad_rows:
+        export.check_destination(bad_rows, paths)
     with ExitStack() as kept_if_it_works:
         files = []
-        for raw in read_groups(sources_at(paths), file_options_from(options)):
+        for raw in holding_trips(read_groups(sources_at(paths), file_options_from(options))):
             chosen = kept_if_it_works.enter_context(remembered(options, "trips", raw, OPTIONS))
             with blaming(raw):
                 files.append((raw, settle(raw, reading_from(chosen))))
         dataset = load_trips(files)
     for raw, reading in files:
         say(describe(raw, reading))
+    if bad_rows:
+        write(account_of(dataset.findings), "rows that cleaning met", bad_rows)
     return dataset
 
 

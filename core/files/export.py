@@ -55,6 +55,8 @@ def check_destination(path: Path, inputs: list[Path]) -> None:
         raise RetraceError(f"Cannot write {path}: the folder {path.parent} does not exist.")
     if path.resolve() in [source.resolve() for source in inputs]:
         raise RetraceError(f"{path} is also an input. Choose another name for the output.")
+    if any(path.resolve().is_relative_to(source.resolve()) for source in inputs):
+        raise RetraceError(f"{path} lies in a folder that is read. Write the output elsewhere.")
 
 
 def write(table: pa.Table, path: Path) -> None:

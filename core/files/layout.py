@@ -34,6 +34,8 @@ def find_header(rows: Sequence[Row], width: int, header: bool | None) -> tuple[l
     """The column names, empty where there is none, and how many rows stand above the data."""
     rows = [[cell.strip() for cell in row] for row in rows]
     filled = [sum(map(bool, row)) * (width == 1 or len(row) > 1) for row in rows]
+    if not any(filled):
+        return [""] * width, 0
     fullest = min(width, max(filled))
     first = next(index for index, cells in enumerate(filled) if 2 * cells > fullest)
     # "Exported, 2024-01-31" may fill most of a narrow table's row and still be a title.

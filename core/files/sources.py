@@ -105,7 +105,7 @@ def _unpack(source: Source, depth: int) -> Iterator[Source]:
             wanted = not NOT_DATA.search(file)
             inner = archive.open(file).read(members[file].file_size) if wanted else None
             yield from _unpack(Source(f"{name}/{file}", inner), depth - 1)
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError) as error:
         raise RetraceError(f"{name} is damaged or cannot be unpacked: {error}.") from error
 
 

@@ -18,7 +18,7 @@ from core.trips.columns import COORDINATES, OPTIONS, ORDERS, Reading, settle
 from core.trips.dataset import Dataset, load_trips
 from core.trips.geometry import traces_of
 from core.trips.maps import Backdrop, many_routes
-from core.trips.reading.guessing import guess_columns, rivals
+from core.trips.reading.guessing import guess_columns, holding_trips, rivals
 from core.trips.roles import ROLES
 from core.trips.streets import View
 from pages.widgets.drawing import show_map, street_map_switch
@@ -59,7 +59,9 @@ class Form:
         spelled = {name.casefold(): name for name in self.raw.table.column_names}
         kept |= {role: spelled.get(kept[role].casefold(), "") for role in ROLES if role in kept}
         for option in OPTIONS:
-            st.session_state.setdefault(self.key_of(option), (self.guess | kept).get(option))
+            st.session_state.setdefault(
+                self.key_of(option), (self.guess | kept).get(option) or None
+            )
 
     def key_of(self, option: str) -> str:
         return f"{option} {self.key}"
@@ -67,6 +69,7 @@ class Form:
     @property
     def changes(self) -> dict[str, Any]:
         choices = {option: st.session_state[self.key_of(option)] for option in OPTIONS}
+        choices |= {role: choices[role] or "" for role in self.guess}  # Cleared means none.
         return {name: made for name, made in choices.items() if made != self.guess.get(name)}
 
     @property
@@ -79,7 +82,7 @@ class Form:
     def forget(self) -> None:
         mappings_of("trips").remember(self.raw, {})
         for option in OPTIONS:
-            self.answer(option, self.guess.get(option))
+            self.answer(option, self.guess.get(option) or None)
 
 
 def upload_trips() -> Dataset | None:
@@ -117,7 +120,8 @@ def upload_other_trips(
 
 def _forms(uploads: Sequence[UploadedFile], options: FileOptions, key: str) -> list[Form]:
     def read(*arguments: Any) -> list[Form]:
-        return [Form.of(raw, f"{key} {uploads[0].file_id}") for raw in read_groups(*arguments)]
+        tables = holding_trips(read_groups(*arguments))
+        return [Form.of(raw, f"{key} {uploads[0].file_id}") for raw in tables]
 
     forms = read_uploads(read, uploads, options, key)
     for form in forms:
@@ -129,10 +133,10 @@ def _guess(raw: RawTable) -> dict[str, str]:
     """A role that needs a question is left out."""
     try:
         return dict(settle(raw, Reading()).roles)
-    except RetraceError as error:
+    except RetraceError:
         roles = guess_columns(raw, {})
         unsure = {*rivals(raw, roles)}
-        if isinstance(error, UnclearError) and is_unnamed(roles.get("lon", "")):
+        if is_unnamed(roles.get("lon", "")):
             unsure |= {"lon", "lat"}
         return {role: roles.get(role, "") for role in ROLES if role not in unsure}
 
@@ -140,11 +144,17 @@ def _guess(raw: RawTable) -> dict[str, str]:
 def _ask(form: Form) -> None:
     st.subheader(f"Columns of {plain(form.raw.name)}", anchor=False)
     st.caption(f"{len(form.raw.table):,} rows, read as {plain(form.raw.format)}.")
-    headers = {"": "None"} | {name: name for name in form.raw.table.column_names}
+    headers = {name: name for name in form.raw.table.column_names}
     slots = st.columns(3)
     for position, (name, role) in enumerate(ROLES.items()):
         with slots[position % 3]:
-            choose(role.label, headers, form.key_of(name), otherwise="Guess")
+            choose(
+                role.label,
+                headers,
+                form.key_of(name),
+                None,
+                "None" if name in form.guess else "Open",
+            )
     with st.expander("Dates, decimals, coordinates and clock"):
         ask_spelling(form.key)
         choose("The two numbers of a point", ORDERS, form.key_of("order"))

@@ -15,7 +15,7 @@ def test_what_is_unclear_is_asked_once_and_bad_rows_can_be_downloaded(page, url)
     upload(page, url, "monday.csv", ROME + "=cut,short\n")
     expect(page.get_by_text("read as GB18030 text with commas")).to_be_visible()
     page.get_by_role("button", name="Day first").click()
-    page.get_by_role("button", name="Latitude first: 41.90°N 12.50°E").click()
+    page.get_by_role("button", name="41.90°N 12.50°E").click()
     expect(page.get_by_text("3 usable trips")).to_be_visible()
     page.get_by_text("Cleaning: 1 finding").click()
     with page.expect_download() as download:

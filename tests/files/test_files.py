@@ -7,7 +7,7 @@ import pytest
 from core.errors import RetraceError
 from core.files import export
 from core.files.tables import read_table
-from core.files.values import to_numbers
+from core.files.values import Spelling, to_numbers, to_seconds
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,40 @@ def test_exported_text_stays_text_in_a_spreadsheet():
     assert rows == [["\ufeffid"], ["'=1+1"], ["'@x"], ["-5"], ["'-a+b"], ["司机"], []]
 
 
-@pytest.mark.parametrize("name", ["trips.csv", "out.txt", "missing/out.csv"])
+@pytest.mark.parametrize("name", ["trips.csv", "out.txt", "missing/out.csv", "logs/day.csv"])
 def test_an_output_that_would_fail_or_destroy_the_input_is_refused_first(tmp_path, name):
+    (tmp_path / "logs").mkdir()
     with pytest.raises(RetraceError):
-        export.check_destination(tmp_path / name, [tmp_path / "trips.csv"])
+        export.check_destination(tmp_path / name, [tmp_path / "trips.csv", tmp_path / "logs"])
+
+
+def test_an_exported_header_stays_text_and_in_its_column():
+    content = export.to_csv(pa.table({"=a": [1], 'b,"c"': [2]}))
+    assert list(csv.reader(content.decode().splitlines())) == [["'=a", 'b,"c"'], ["1", "2"]]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2023-11-14T22:13:00Z",
+        "2023/11/14 22:13",
+        "14.11.2023 22:13:00",
+        "11/14/23 10:13 PM",
+        "14-Nov-2023 22:13",
+        "Tue, 14 Nov 2023 22:13:00 GMT",
+        "2023-11-15 06:13:00 GMT+8",
+        "2023年11月14日 22时13分00秒",
+        "2023/11/14 下午10:13:00",
+        "20231114221300",
+        "1699999980000",
+    ],
+)
+def test_times_are_read_as_people_write_them(written):
+    seconds = to_seconds(pa.array([written, written, ""]), Spelling())
+    np.testing.assert_equal(seconds, [1_699_999_980, 1_699_999_980, np.nan])
+
+
+def test_what_cells_show_counts_for_more_than_what_was_said_of_another_file():
+    assert to_numbers(pa.array(["1.5", "1.500", "2,25"]), decimal=",").tolist() == [1.5, 1500, 2.25]
+    days = to_seconds(pa.array(["1/2/1970", "1/13/1970"]), Spelling(day_first=True)) / 86_400
+    assert days.tolist() == [1, 12]

@@ -12,7 +12,7 @@ import pytest
 from core.cli import main
 from core.errors import RetraceError
 from core.files.sources import Source, sources_at
-from core.files.tables import FileOptions, read_groups
+from core.files.tables import FileOptions, read_groups, read_path
 from core.trips import dataset as datasets
 from core.trips.columns import Reading
 from core.trips.dataset import load_trips
@@ -262,6 +262,22 @@ def test_a_command_remembers_an_answer_until_told_to_forget(tmp_path, capsys):
 
     runs = [run(), run("--order", "lat-lon"), run(), run("--forget"), run()]
     assert runs == [(1, False), (0, False), (0, True), (1, False), (1, False)]
+
+
+def test_a_command_reads_a_folder_and_lists_what_it_left_out(tmp_path):
+    (logs := tmp_path / "logs").mkdir()
+    (logs / "a.csv").write_bytes(UNTIMED["WKT"](random_trips(0)) + b"short")
+    (logs / "b.gpx").write_text(gpx(random_trips(4)))
+    (logs / "cabs.txt").write_text("cab,colour\n1,red")
+    out, bad, workspace = (str(tmp_path / name) for name in ("out.csv", "bad.csv", "workspace"))
+    options = ["--out", out, "--bad-rows", bad, "--workspace", workspace]
+    assert main(["trips", "hash", str(logs), *options]) == 0
+    listed = read_path(tmp_path / "bad.csv").table.select(["file", "line", "finding"]).to_pylist()
+    assert [tuple(row.values()) for row in listed[:3]] == [
+        ("logs/a.csv", "10", "Rows with too many or too few cells"),
+        ("logs/cabs.txt", "", "Files with no GPS positions"),
+        ("logs/a.csv", "2", "Different trips with the same id"),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ def test_fixes_are_gathered_into_trips_and_ids_stay_text():
         FIXES.encode("utf-8-sig"),
         FIXES.encode("utf-16"),
         FIXES.encode("cp1252"),
+        FIXES.replace("ã", "a\N{COMBINING TILDE}", 1),
         FIXES.replace("\n", "\r"),
         FIXES + "  \nTotal,,,456.2,90.2\n",
         FIXES.replace("114.01", "\uff11\uff11\uff14.01"),

@@ -33,4 +33,5 @@ def add_trip_files(parser: ArgumentParser) -> None:
     add("--order", choices=["lon-lat", "lat-lon"], help="of a point's two numbers")
     add("--coordinates", choices=["wgs84", "gcj02"], help="gcj02 for those of Chinese maps")
     add("--fix-every", type=float, metavar="SECONDS", help="for routes with no times")
+    add("--bad-rows", type=Path, metavar="F", help="list what cleaning met, by file and line")
     add_dates(parser)

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections import Counter
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -70,14 +69,15 @@ def _head(name: str, text: bytes) -> bytes:
         size *= 4
     lines = text[:size].splitlines(keepends=True)
     limits.check_size(f"A row of {name}", max(map(len, lines), default=0) + 1, limits.MAX_ROW_MB)
-    return b"".join((lines if size >= len(text) else lines[:-1])[: 20 * HEAD_ROWS])
+    return b"".join((lines if size >= len(text) else lines[:-1])[: 5 * HEAD_ROWS])
 
 
 def _rows(head: bytes, separator: str) -> list[list[str]]:
     head, mark = _with_one_mark(head, separator)
     widths = Counter(line.count(mark.encode()) + 1 for line in head.splitlines())
     mended = mend_quotes(head, mark, widths.most_common(1)[0][0]).decode()
-    return list(islice(csv.reader(io.StringIO(mended, newline=""), delimiter=mark), HEAD_ROWS))
+    rows = list(csv.reader(io.StringIO(mended, newline=""), delimiter=mark))
+    return rows[: next((at for at, row in enumerate(rows) if any(row)), 0) + HEAD_ROWS]
 
 
 def _with_one_mark(text: bytes, separator: str) -> tuple[bytes, str]:

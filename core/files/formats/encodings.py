@@ -31,16 +31,20 @@ def to_utf_8(name: str, content: bytes, encoding: str | None) -> tuple[bytes, st
         else:
             content = content.decode(encoding).encode()
     except (UnicodeError, LookupError, pa.ArrowInvalid) as error:
-        if b"\0" not in content[:4096]:
+        if not _is_binary(content):
             raise RetraceError(
                 f"{name} cannot be read as {shown}: {error}. Choose its encoding (--encoding)."
             ) from error
-    if b"\0" in content[:4096]:
+    if _is_binary(content):
         raise RetraceError(
             f"{name} is not {shown} text, Excel or Parquet. "
             "Save it as one of those, or choose its encoding (--encoding)."
         )
     return content.removeprefix(codecs.BOM_UTF8), shown
+
+
+def _is_binary(content: bytes) -> bool:
+    return content.count(0, 0, 4096) > 2
 
 
 def as_one_value(content: bytes | memoryview) -> pa.Array:

@@ -16,27 +16,29 @@ from core.files.formats.tracks import GEOJSON_TYPES, feature_records
 from core.files.raw import RawTable, rejections, stack
 
 BATCH_ROWS = 50_000
+MAX_FIELDS = 200
 _OPENING = re.compile(rb'\s*(\{\s*["}]|\[\s*[\]\[{"])')
+_OBJECT_LINE = re.compile(rb'\n\{".*\}\r?\n')
 _FIRST_LINE = re.compile(rb"\s*([^\r\n]*)\s*(\S?)")
 
 
 def is_json(name: str, text: bytes) -> bool:
     """A table with no header may begin with a list too, but then the line goes on after it."""
-    if not _OPENING.match(text):
-        return False
-    return bool(re.search(r"json", name, re.I)) or text[-4096:].rstrip()[-1:] in b"]}"
+    if re.search(r"\.(geo|nd)?jsonl?(\.gz)?$", name, re.I):
+        return not text.isspace() and bool(text)
+    return bool(_OPENING.match(text)) and text[-4096:].rstrip()[-1:] in b"]}"
 
 
 def read_json(name: str, text: bytes, encoding: str) -> RawTable:
     first = _FIRST_LINE.match(text)
     assert first
-    if first[2] and loads_or_none(first[1].decode()) is not None:
+    if first[2] and isinstance(loads_or_none(first[1].decode()), dict | list):
         return _read_lines(name, text, f"{encoding} JSON Lines")
     limits.check_size(name, len(text), limits.MAX_DOCUMENT_MB)
     try:
         document = json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:
-        if first[2] == b"{" and first[1].startswith(b'{"'):  # Only the first line may be bad.
+        if _OBJECT_LINE.search(text, 0, 2**20) and first[2]:  # The first line alone may be bad.
             return _read_lines(name, text, f"{encoding} JSON Lines")
         raise RetraceError(f"{name} is not valid JSON: {error}.") from error
     return RawTable.of(name, table_of(name, _records(document)), f"{encoding} JSON")
@@ -68,8 +70,8 @@ def _read_lines(name: str, text: bytes, kind: str) -> RawTable:
 
 def _records(document: Any) -> Sequence[Any]:
     """The rows of a document, in the shapes that web services and pandas write."""
-    if isinstance(document, list):
-        return document
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else []
     if isinstance(document.get("features"), list):
         return document["features"]
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
@@ -114,10 +116,12 @@ def _columns(name: str, rows: list[dict[str, Any]], prefix: str) -> Iterator[tup
     limits.check_width(name, len(keys))
     for key in keys:
         cells = [row.get(key) for row in rows]
-        if set(map(type, cells)) - {type(None)} == {dict}:
-            yield from _columns(name, [cell or {} for cell in cells], f"{prefix}{key}.")
-        else:
+        if set(map(type, cells)) - {type(None)} != {dict}:
             yield prefix + key, _column(cells)
+        elif len(set().union(*filter(None, cells))) > MAX_FIELDS:  # Its keys are data, then.
+            yield prefix + key, _as_text(cells)
+        else:
+            yield from _columns(name, [cell or {} for cell in cells], f"{prefix}{key}.")
 
 
 def _column(cells: list[Any]) -> pa.Array:
@@ -125,11 +129,13 @@ def _column(cells: list[Any]) -> pa.Array:
     try:
         return pa.array(cells)
     except (pa.ArrowException, OverflowError, UnicodeError):
-        written = (
-            cell if cell is None or isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
-            for cell in cells
-        )
-        # Half an emoji, left by a program that cut the text short, has no UTF-8.
-        return pa.array(
-            [cell and cell.encode(errors="replace").decode() for cell in written], "str"
-        )
+        return _as_text(cells)
+
+
+def _as_text(cells: list[Any]) -> pa.Array:
+    written = (
+        cell if cell is None or isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
+        for cell in cells
+    )
+    # Half an emoji, left by a program that cut the text short, has no UTF-8.
+    return pa.array([cell and cell.encode(errors="replace").decode() for cell in written], "str")

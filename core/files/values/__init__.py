@@ -10,6 +10,7 @@ from core.files.values.cells import (
     share_matching,
     to_codes,
     to_lists,
+    to_names,
     to_text,
 )
 from core.files.values.numbers import (
@@ -47,6 +48,7 @@ __all__ = [
     "share_matching",
     "to_codes",
     "to_lists",
+    "to_names",
     "to_number_lists",
     "to_numbers",
     "to_seconds",

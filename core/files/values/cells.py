@@ -55,6 +55,14 @@ def to_text(column: Column) -> Column:
     return pc.if_else(empty, None, text) if pc.any(empty).as_py() else text
 
 
+def to_names(column: Column) -> Column:
+    """Text in which names that look the same are the same, whatever their accents and spaces."""
+    text = to_text(column)
+    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        return text
+    return pc.replace_substring(pc.utf8_normalize(text, "NFC"), "\N{NO-BREAK SPACE}", " ")
+
+
 def _as_json(cell: object) -> str:
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
@@ -67,7 +75,7 @@ def to_codes(column: Column) -> tuple[np.ndarray, pa.Array]:
         column = to_text(column)
     written = column.dictionary_encode()
     written = written.combine_chunks() if isinstance(written, pa.ChunkedArray) else written
-    tidied = to_text(written.dictionary).dictionary_encode()
+    tidied = to_names(written.dictionary).dictionary_encode()
     renumbered = np.append(tidied.indices.fill_null(-1).to_numpy(), np.int32(-1))
     return renumbered[written.indices.fill_null(-1).to_numpy()], tidied.dictionary
 

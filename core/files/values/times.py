@@ -66,6 +66,7 @@ def to_seconds(column: Column, spelling: Spelling) -> np.ndarray:
         if not (finer := numbers > EARLIEST_EPOCH_S * 1000).any():
             break
         numbers = np.where(finer, numbers / 1000, numbers)
+    numbers[abs(numbers) > EARLIEST_EPOCH_S * 1000] = np.nan
     return numbers
 
 

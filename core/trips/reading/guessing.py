@@ -1,6 +1,6 @@
 """Guesses the roles of columns, from their names and, where those say too little, their values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from core.errors import RetraceError
 from core.files import values
 from core.files.headers import guess_roles, is_unnamed, named_like
-from core.files.raw import RawTable
+from core.files.raw import RawTable, rejections
 from core.files.values import Spelling
 from core.trips.reading.cutting import occupancy
 from core.trips.reading.routes import notation_of
@@ -21,8 +21,8 @@ DEVICE_OWNERS = "userid user uid"
 # If most ids last longer than this, they are vehicles' rather than trips'.
 LONGEST_TRIP_S = 2 * 3600
 HEAD_ROWS = 20_000
-DEGREES = r"^-?(1[0-8]\d|\d\d?)[.,]\d{3,}$"
-EPOCH = r"^1\d{9}(\d{3})?(\.\d+)?$"
+DEGREES = r"^-?(1[0-8]\d|\d\d?)[.,]\d{%d,}([eE]\+?0?[0-2])?$"
+EPOCH_OR_SPREADSHEET_DAY = r"^1\d{9}(\d{3})?(\.\d+)?$|^[345]\d{4}[.,]\d{4}"
 
 
 def guess_columns(raw: RawTable, chosen: Mapping[str, str]) -> dict[str, str]:
@@ -42,6 +42,23 @@ def guess_columns(raw: RawTable, chosen: Mapping[str, str]) -> dict[str, str]:
     if "id" in roles or not is_row_per_fix(table, roles):
         roles.pop("occupied", None)
     return roles
+
+
+def holding_trips(tables: Sequence[RawTable]) -> list[RawTable]:
+    """A list of cabs or labels in a folder of tracks is passed over, and counted."""
+    others = [
+        raw
+        for raw in tables
+        if len(tables) > 1
+        and all("/" in part.file for part in raw.parts)
+        and not {"route", "lon"} & guess_columns(raw, {}).keys()
+    ]
+    if not others or len(others) == len(tables):
+        return list(tables)
+    first, *rest = (raw for raw in tables if not any(raw is other for other in others))
+    files = (part.file for raw in others for part in raw.parts)
+    notes = [rejections(file, [None], "Files with no GPS positions") for file in files]
+    return [first.noting(*notes), *rest]
 
 
 def is_row_per_fix(table: pa.Table, roles: Mapping[str, str]) -> bool:
@@ -85,14 +102,15 @@ def _by_values(table: pa.Table, roles: dict[str, str], chosen: Mapping[str, str]
 
     give("time", [name for name in free() if values.holds_times_of_day(table[name])])
     dates = [name for name in matching(r"^\d|\d:\d") if values.holds_dates(table[name])]
-    give("day" if "time" in roles else "time", dates or matching(EPOCH))
+    give("day" if "time" in roles else "time", dates or matching(EPOCH_OR_SPREADSHEET_DAY))
     head = table[:HEAD_ROWS]
     if "route" in roles:
         give("id", [n for n in free()[:1] if pc.count_distinct(head[n]).as_py() > 0.9 * len(head)])
         return roles
-    if len(degrees := matching(DEGREES) or matching(r"^-?\d{1,3}[.,]\d+$")) >= 2:
-        give("lon", degrees[:1])
-        give("lat", degrees[1:])
+    for decimals in (4, 1):
+        if len(degrees := matching(DEGREES % decimals)) >= 2:
+            give("lon", degrees[:1])
+            give("lat", degrees[1:])
     if "lon" not in roles or "lat" not in roles:
         return roles
     # Who and which trip come before the position, and the state of the vehicle after it.

@@ -103,7 +103,7 @@ def _from_rows(cells: Cells, reading: Reading) -> tuple[pa.Table, list[pa.Table]
     if "time" in cells:
         start = _times(cells, "time", reading.spelling)
     traces, start = _start_clocks(traces, start)
-    trips = {role: values.to_text(cells[role]) for role in PEOPLE if role in cells}
+    trips = {role: values.to_names(cells[role]) for role in PEOPLE if role in cells}
     trips |= {"start": start, "reordered": np.zeros(len(start), bool), "unreadable": unreadable}
     trips["row"] = np.arange(len(start))
     if "fare" in cells:

@@ -82,6 +82,8 @@ def _read_lists(column: Column, _spelling: Spelling) -> Routes:
 def _read_text(text: Column, pattern_for: Callable[[int], str]) -> Routes:
     """The pattern vouches for the punctuation, so only the numbers need to be picked out."""
     text = pa.chunked_array([text]) if isinstance(text, pa.Array) else text
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pc.utf8_normalize(text, "NFKC")  # Full-width digits, odd spaces.
     empty = text.is_null().to_numpy()
     widths = np.where(empty, 2, 0)
     for width in (2, 3, 4):
@@ -130,7 +132,7 @@ def _read_wkt(column: Column, _spelling: Spelling) -> Routes:
         point = r"[(\s]*" + _numbers(width, r"\s+") + r"[)\s]*"
         return rf"(?:\({point}(?:,{point})*\))?"
 
-    tag = r"(?i)^(SRID=\d+;)?\s*((MULTI)?LINESTRING|POINT)\s*Z?M?\s*(EMPTY)?"
+    tag = r"(?i)^(SRID=\d+;)?\s*((MULTI)?LINESTRING|POINT)[\sZM\xa0]*(EMPTY)?"
     return _read_text(pc.replace_substring_regex(values.to_text(column), tag, ""), pattern_for)
 
 
