@@ -44,7 +44,7 @@ def san_francisco(share: float = 1.0) -> pa.Table:
 def moved(city: pa.Table, place: int) -> pa.Table:
     """Along its parallel, so that no distance changes, and with trips and drivers of its own."""
     offsets, lon = ragged.from_arrow(city["lon"])
-    lon = ((lon + place * STEP_EAST_DEGREES + 180) % 360 - 180).round(5)
+    lon = ((lon + place * STEP_EAST_DEGREES + 180) % 360 - 180).round(6)
     columns = {name: city[name] for name in city.column_names}
     for name in ("trip_id", "driver_id", TRUTH):
         columns[name] = pc.binary_join_element_wise(str(place), city[name].cast(pa.string()), "-")
@@ -125,6 +125,6 @@ PARTS: dict[str, Callable[[Path], None]] = {
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        scan(write_cities(Path(scratch, "small.parquet"), 1, 0.01))  # Fills the kernel cache.
+        cost_of_command("engine", "prepare")
         for name in sys.argv[1:] or PARTS:
             PARTS[name](Path(scratch))
