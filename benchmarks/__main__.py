@@ -18,6 +18,8 @@ ALL = [
     "recommend",
     "payments",
     "payments_speed",
+    "scale",
+    "start",
     "pages",
 ]
 
