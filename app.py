@@ -6,6 +6,7 @@ import streamlit as st
 
 from core.engine.jobs import Jobs
 from pages.widgets.access import account_pages, require_sign_in, user_name
+from pages.widgets.preload import preload_charts
 
 # A Material icon in the browser tab would be fetched from Google.
 LOGO = str(Path(__file__).parent / "data/logo.svg")
@@ -34,6 +35,8 @@ def main() -> None:
         from pages.widgets.runs import require_run
 
         require_run(page)
+    if "job" in st.query_params:
+        preload_charts()
     page.run()
 
 
