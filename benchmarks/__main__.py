@@ -21,6 +21,7 @@ ALL = [
     "scale",
     "start",
     "pages",
+    "server",
 ]
 
 for name in sys.argv[1:] or ALL:

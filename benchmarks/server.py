@@ -10,7 +10,7 @@ from playwright.sync_api import Browser, Page
 
 from benchmarks.browser import chromium, shared_app
 from benchmarks.common import heading, real_trips, row, run_command
-from benchmarks.pages import FIRST_DRAW_MS, WATCH
+from benchmarks.pages import FIRST_DRAW_MS, SETTLE_MS, WATCH
 
 SETTINGS = """
 users = ["*"]
@@ -20,6 +20,10 @@ addresses = ["127.0.0.1"]
 """
 PAUSE_MS = 700
 IDLE_S = 10
+
+
+def with_replays(city: str) -> list[Path]:
+    return [real_trips(city), real_trips(f"{city}_replays")]
 
 
 def signed_in(browser: Browser, name: str, url: str) -> Page:
@@ -44,23 +48,28 @@ def review_until(what: str, desk: Page, ended: Callable[[], bool]) -> None:
 def main() -> None:
     with chromium() as browser, tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        files = [real_trips("porto"), real_trips("porto_replays")]
         places = ["--out", f"{folder}/out.csv", "--workspace", f"{folder}/workspace"]
-        run_command("trips", "scan", *files, *places)
+        run_command("trips", "scan", *with_replays("porto"), *places)
         with shared_app(folder, SETTINGS) as url:
             busy = signed_in(browser, "Ana", f"{url}/trips")
             desk = signed_in(browser, "Bo", f"{url}/review")
-            desk.get_by_text("Minutes into").wait_for()
+            desk.get_by_text("Minutes into").first.wait_for()
             desk.wait_for_timeout(2 * FIRST_DRAW_MS)  # Spark also starts meanwhile.
             heading("A verdict to the next case", "Meanwhile", "For", "Verdicts", "Median", "Worst")
             deadline = time.perf_counter() + IDLE_S
             review_until("Nothing", desk, lambda: time.perf_counter() > deadline)
 
-            scan = busy.get_by_role("button", name="Scan for fraud")
-            busy.locator("input[type=file]").set_input_files(real_trips("san_francisco"))
-            review_until("An upload is read", desk, scan.is_visible)
-            scan.click()
+            busy.locator("input[type=file]").set_input_files(with_replays("san_francisco"))
+            review_until("An upload is read", desk, busy.get_by_text("454,768 usable").is_visible)
+            busy.get_by_role("button", name="Scan for fraud").click()
             review_until("It is scanned", desk, busy.get_by_text("Review the cases").is_visible)
+
+            desk.close()
+            heading("Opening the desk on that scan", "Until", "Seconds")
+            busy.wait_for_timeout(SETTLE_MS)
+            busy.evaluate(WATCH, "[data-testid=stPlotlyChart] .xtitle")
+            busy.get_by_text("Review the cases").click()
+            row("The case's chart is drawn", f"{busy.evaluate('window.answered') / 1000:.2f}")
 
 
 if __name__ == "__main__":

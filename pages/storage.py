@@ -1,9 +1,10 @@
 import logging
 import shutil
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import streamlit as st
 
 from core.errors import RetraceError, describe
@@ -22,8 +23,8 @@ COLUMNS = {
 
 
 def size_text(size_bytes: float) -> str:
-    unit, scale = ("GB", 1e9) if size_bytes >= 1e9 else ("MB", 1e6)
-    return f"{size_bytes / scale:,.1f} {unit}"
+    thousands = 1 + (size_bytes >= 1e6) + (size_bytes >= 1e9)
+    return f"{size_bytes / 1000**thousands:,.1f} {'KMG'[thousands - 1]}B"
 
 
 def total(items: list[Item]) -> str:
@@ -40,6 +41,12 @@ def table_of(items: list[Item]) -> pd.DataFrame:
         }
         for item in items
     )
+
+
+def real_verdicts() -> pa.Table:
+    """They outlive their runs, so this page must export them. Simulated cases make no labels."""
+    labels = desk.labels(workspace.verdicts, "")
+    return labels.filter(~pc.starts_with(pc.field("key"), "simulated"))
 
 
 def delete(going: list[Item]) -> None:
@@ -87,7 +94,7 @@ workspace = services().workspace
 items = storage.inventory(workspace)
 with st.container(horizontal=True, vertical_alignment="center"):
     st.title("Storage", anchor=False, width="stretch")
-    download_csv("Export all verdicts", partial(desk.labels, workspace.verdicts, ""), "verdicts")
+    download_csv("Export all verdicts", real_verdicts, "verdicts")
 with st.container(horizontal=True):
     for sort, heading in HEADINGS.items():
         these = [item for item in items if item.sort == sort]

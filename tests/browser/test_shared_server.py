@@ -106,10 +106,19 @@ def test_five_people_run_cancel_and_review_at_once(start_app, new_browser, tmp_p
             page.locator("input[type=file]").set_input_files(week)
             button(page, "Scan for fraud").wait_for()
 
-        for page in others:
-            button(page, "Scan for fraud").click()
-        button(ed, "Or try a simulated city").click()
-        button(ed, "Cancel").click()
+        workspace = Workspace(tmp_path / "workspace")
+        with workspace.changing():  # No job can store anything, so all five are running at once.
+            for page in others:
+                button(page, "Scan for fraud").click()
+                button(page, "Cancel").wait_for()
+            button(ed, "Or try a simulated city").click()
+            button(ed, "Cancel").wait_for()
+            with others[1].context.new_page() as onlooker:
+                onlooker.goto(ed.url)
+                expect(onlooker.get_by_text("The job of ed@")).to_be_visible()
+                expect(button(onlooker, re.compile("Cancel|Stop"))).to_be_hidden()
+            button(ed, "Cancel").click()
+            expect(ed.get_by_text("Cancelling")).to_be_visible()
         expect(ed.get_by_text("Cancelled. No run was stored.")).to_be_visible()
         for page in others:
             button(page, "Review the cases").wait_for()
@@ -126,7 +135,6 @@ def test_five_people_run_cancel_and_review_at_once(start_app, new_browser, tmp_p
         for page in pages:
             expect(page.get_by_text("as fraud.")).to_be_visible()
 
-    workspace = Workspace(tmp_path / "workspace")
     verdicts = workspace.verdicts.current()
     assert sorted(verdicts.reviewer) == TEAM
     assert verdicts.reviewer.tolist() == verdicts.note.tolist()

@@ -10,7 +10,8 @@ def test_a_dataset_is_deleted_with_its_run_and_the_verdicts_stay(page, workspace
     monday = workspace.datasets.add({"name": "monday.csv"}, rows)
     scan = workspace.runs.add({"kind": "scan", "name": "monday.csv", "dataset": monday.id}, rows)
     other = workspace.runs.add({"kind": "unheard of", "name": "![x](y)"}, rows)
-    workspace.verdicts.record([Subject("trip-1", "T1", 0.9)], FRAUD, "same stops", "Ana")
+    subjects = [Subject("trip-1", "T1", 0.9), Subject("simulated-2", "T2", 0.9)]
+    workspace.verdicts.record(subjects, FRAUD, "same stops", "Ana")
 
     with running_app(workspace.folder) as (url, _):
         page.goto(f"{url}/storage")
@@ -21,14 +22,14 @@ def test_a_dataset_is_deleted_with_its_run_and_the_verdicts_stay(page, workspace
             "Run: scan"
         )
         page.get_by_role("button", name="Delete for good").click()
-        expect(page.get_by_text("MB freed")).to_be_visible()
+        expect(page.get_by_text("B freed")).to_be_visible()
         expect(page.get_by_role("button", name="Delete").first).to_be_disabled()
         assert workspace.datasets.newest_first() == []
         assert workspace.runs.newest_first() == [other]
 
         with page.expect_download() as download:
             page.get_by_role("button", name="Export all verdicts").click()
-        assert "same stops" in download.value.path().read_text()
+        assert download.value.path().read_text().count("same stops") == 1
         page.goto(f"{url}/review?run={scan.id}")
         page.get_by_role("button", name="Continue").click()
         expect(page.get_by_text("nothing to review yet")).to_be_visible()
