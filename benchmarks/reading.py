@@ -1,6 +1,6 @@
 """Ten million fixes in a CSV file, against PyArrow's bare read and a sort; then other formats.
 
-    python -m benchmarks.reading [FOLDER]    keeps the generated files there, for the next run
+python -m benchmarks.reading [FOLDER]    keeps the generated files there, for the next run
 """
 
 import gzip

@@ -35,3 +35,7 @@ def parse_settings(lines: Iterable[str]) -> dict[str, str]:
 
 def workspace_folder() -> Path:
     return Path(os.environ.get("RETRACE_WORKSPACE") or user_data_path("retrace"))
+
+
+def memory_bytes() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

@@ -68,7 +68,8 @@ def _explain_spark(error: Exception) -> str | None:
     for pattern, message in ON_SPARK.items():
         if found := re.search(pattern, text, re.MULTILINE):
             return found.expand(message)
-    is_cut_off = type(error).__name__ in ("Py4JNetworkError", "Py4JError")
+    # A JVM that objects to a call sends its trace. One that is gone sends nothing.
+    is_cut_off = type(error).__name__ in ("Py4JNetworkError", "Py4JError") and "Trace:" not in text
     return LOST if is_cut_off or isinstance(error, ConnectionError | EOFError) else None
 
 

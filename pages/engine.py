@@ -1,8 +1,10 @@
+from contextlib import suppress
+
 import streamlit as st
 
 from core import defaults
 from core.engine.address import Address
-from core.engine.workers import Worker, inspect_workers, memory_setting
+from core.engine.workers import Worker, inspect_workers, size_of
 from core.errors import describe
 from core.services import services
 from pages.widgets.access import is_operator
@@ -19,26 +21,27 @@ KINDS = {
 engine, jobs = services().engine, services().jobs
 
 
-@st.fragment(run_every=1)
+@st.fragment(run_every=1.5)
 def show_connection() -> None:
+    facts = {}
+    with suppress(Exception):  # It may be lost at any moment.
+        if engine.is_alive():
+            facts = {"Kind": KINDS[engine.address.kind], **size_of(engine)}
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(plain(engine.address), anchor=False, width="content")
-        if engine.is_starting:
-            st.badge("Starting", icon=":material/sync:", color="orange")
-        elif engine.is_alive():
+        if facts:
             st.badge("Connected", icon=":material/check:", color="green")
+        elif engine.is_starting:
+            st.badge("Starting", icon=":material/sync:", color="orange")
         else:
             st.badge("Not connected", icon=":material/link_off:", color="gray")
             if st.button("Connect again", type="tertiary"):
                 engine.warm_up()
-    if engine.failure:
-        st.error(plain(engine.failure), icon=":material/error:")
-    elif engine.is_alive():
-        with st.container(horizontal=True):
-            st.metric("Kind", KINDS[engine.address.kind], border=True)
-            st.metric("Cores", engine.cores, border=True)
-            st.metric(*memory_setting(engine), border=True)
-            st.metric("Spark", engine.spark.version, border=True)
+    if failure := engine.failure:
+        st.error(plain(failure), icon=":material/error:")
+    with st.container(horizontal=True):
+        for label, value in facts.items():
+            st.metric(label, value, border=True)
     st.subheader("Running jobs", anchor=False)
     list_jobs()
 

@@ -6,7 +6,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from core.cli.common import progress_to_stderr, say, settings_from, write
+from core.cli.common import (
+    file_options_from,
+    progress_to_stderr,
+    say,
+    say_findings,
+    settings_from,
+    write,
+)
 from core.cli.trip_files import read_trips, reading_from
 from core.engine.jobs import Progress
 from core.engine.parcels import Parcels
@@ -14,7 +21,7 @@ from core.engine.places import Place
 from core.engine.session import Engine
 from core.errors import RetraceError
 from core.files import export
-from core.files.findings import Finding
+from core.files.raw import FileOptions
 from core.lsh.index import Search
 from core.lsh.join import JoinSettings
 from core.trips.cells import Grid
@@ -36,18 +43,16 @@ def pairs(options: Namespace) -> None:
     assert trips
     if isinstance(trips, Source) and not isinstance(others, Dataset):
         run = pairs_in_place(trips, settings, engine, workspace, progress, others, options.out)
-        _report(run.findings)
+        say_findings(run.findings)
         say(f"Spark wrote {run.stored.facts['in_place']['pairs']:,} pairs to {options.out}")
         return
     if isinstance(trips, Source) or isinstance(others, Source):
         raise RetraceError(ONE_KIND)
     if others:
-        settings, trips = (
-            replace(settings, against_from=len(trips.trips)),
-            trips.followed_by(others),
-        )
+        settings = replace(settings, against_from=len(trips.trips))
+        trips = trips.followed_by(others)
     run = find_pairs(trips, settings, engine, workspace, progress)
-    _report(run.findings)
+    say_findings(run.findings)
     _write(listing := run.listing(), options.out, engine)
     say(f"Wrote {len(listing):,} pairs to {options.out}")
 
@@ -75,9 +80,9 @@ def scan(options: Namespace) -> None:
     assert trips
     if isinstance(trips, Source):
         run = scan_in_place(trips, settings, engine, workspace, progress, history, options.out)
-        _report(run.findings)
+        say_findings(run.findings)
     else:
-        _report(trips.findings)
+        say_findings(trips.findings)
         run = scan_trips(trips, settings, engine, workspace, progress, history)
         _write(run.listing(), options.out, engine)
     say(run.coverage())
@@ -113,6 +118,11 @@ def _read(given: list[Path | Place], options: Namespace) -> Dataset | Source | N
     places = [place for place in given if isinstance(place, Place)]
     if paths and places:
         raise RetraceError(ONE_KIND)
+    if places and file_options_from(options) != FileOptions():
+        raise RetraceError(
+            "Spark reads text files as UTF-8 with a header, and tells the separator itself. "
+            "--encoding, --separator, --header and --sheet are for files of this machine."
+        )
     if places:
         return Source(places, reading_from(options))
     return read_trips(paths, options) if paths else None
@@ -123,8 +133,3 @@ def _write(table: pa.Table, out: Path | Place, engine: Engine) -> None:
         write_in_place(Parcels.of(engine, table), table.schema, out)
     else:
         export.write(table, out)
-
-
-def _report(findings: list[Finding]) -> None:
-    for finding in findings:
-        say(f"{finding.what}: {finding.count:,} ({finding.action.lower()})")

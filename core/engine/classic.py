@@ -12,12 +12,11 @@ from py4j.protocol import Py4JError
 from pyspark.sql import SparkSession
 
 from core.engine.address import ANSWER_S, Address
-from core.engine.jvm import Jvm
+from core.engine.jvm import LOOPBACK, Jvm
 from core.engine.link import SESSION_SETTINGS
 from core.engine.shipping import code_archive
 from core.errors import RetraceError, for_the_user
 
-LOOPBACK = "127.0.0.1"
 WORKER_WAIT = "spark.retrace.workerWaitSeconds"
 NO_WORKER = (
     "No worker has taken the job. They are down, busy or too small, or cannot reach this machine "

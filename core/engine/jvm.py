@@ -19,6 +19,7 @@ from pyspark.errors import PySparkRuntimeError
 from pyspark.find_spark_home import _find_spark_home
 from pyspark.sql import SparkSession
 
+from core.defaults import memory_bytes
 from core.engine.class_archive import ClassArchive
 from core.engine.java import java_environment, log_file
 
@@ -30,6 +31,7 @@ OPTIONS = [
     "-XX:Tier4CompileThreshold=400000 -XX:Tier4BackEdgeThreshold=400000",
 ]
 LAST_WORDS = r'(?m)^(?:Exception in thread "main" \S+|Error): (.+)'
+LOOPBACK, LOCAL_IP = "127.0.0.1", "SPARK_LOCAL_IP"
 SHUTDOWN_S = 10
 IDLE_S = 20
 
@@ -57,7 +59,7 @@ class Jvm:
         self._scratch = Path(tempfile.mkdtemp(prefix="retrace-spark-"))
         atexit.register(shutil.rmtree, self._scratch, ignore_errors=True)
         self._archive = ClassArchive.for_this_spark(self._scratch)
-        heap_gb = max(1, round(psutil.virtual_memory().total / 4 / 2**30))
+        heap_gb = max(1, round(memory_bytes() / 4 / 2**30))
         usual = {
             "spark.driver.memory": f"{heap_gb}g",
             "spark.driver.defaultJavaOptions": " ".join([*OPTIONS, self._archive.java_option]),
@@ -113,6 +115,9 @@ def _launch(settings: Mapping[str, str]) -> subprocess.Popen[bytes]:
     # Spark's scripts would otherwise start a Python to find themselves.
     os.environ["SPARK_HOME"] = _find_spark_home()
     logged = log_file().stat().st_size if log_file().exists() else 0
+    # On loopback, Spark need not look up this machine's name, which may not resolve.
+    is_hidden = settings.get("spark.driver.host") == LOOPBACK and LOCAL_IP not in os.environ
+    os.environ.update({LOCAL_IP: LOOPBACK} if is_hidden else {})
     try:
         conf = SparkConf(loadDefaults=False).setAll(list(settings.items()))
         SparkContext._ensure_initialized(conf=conf)
@@ -121,5 +126,8 @@ def _launch(settings: Mapping[str, str]) -> subprocess.Popen[bytes]:
             log.seek(logged)
             causes = re.findall(LAST_WORDS, log.read().decode(errors="replace"))
         raise ChildProcessError(causes[-1] if causes else "Java ended at once.") from error
+    finally:
+        if is_hidden:
+            del os.environ[LOCAL_IP]
     assert SparkContext._gateway
     return SparkContext._gateway.proc

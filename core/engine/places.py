@@ -39,8 +39,8 @@ class Place:
 
     @property
     def format(self) -> str:
-        endings = PurePosixPath(self.text.lower()).suffixes
-        return next((FORMATS[ending] for ending in endings if ending in FORMATS), "parquet")
+        name = "" if self.table else self.text.lower().removesuffix(".gz")
+        return FORMATS.get(PurePosixPath(name).suffix, "parquet")
 
     def read(self, spark: "SparkSession") -> "DataFrame":
         """Cells of text files stay text. Files with other columns than the first are an error."""

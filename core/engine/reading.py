@@ -28,12 +28,12 @@ def read_rows(
     sizes = np.array([counts.get(part, 0) for part in range(max(counts, default=0) + 1)])
     firsts = np.cumsum(sizes) - sizes + 1
     # Users' column names are never parsed by Spark, so they may hold dots and backticks.
-    plain = {name: f"column_{position}" for position, name in enumerate(frame.columns)}
-    rows = frame.toDF(*(f"column_{position}" for position in range(len(frame.columns))))
-    rows = rows.select(*map(plain.__getitem__, columns), functions.monotonically_increasing_id())
-    rows = rows.toDF(*map(plain.__getitem__, columns), "id")
+    plain = [f"column_{position}" for position in range(len(frame.columns))]
+    chosen = {name: plain[frame.columns.index(name)] for name in columns}
+    rows = frame.toDF(*plain).select(*chosen.values(), functions.monotonically_increasing_id())
+    rows = rows.toDF(*chosen.values(), "id")
     if grouped_by:
-        rows = rows.repartition(int(sizes.sum()) // GROUP_ROWS + 1, plain[grouped_by])
+        rows = rows.repartition(int(sizes.sum()) // GROUP_ROWS + 1, chosen[grouped_by])
 
     def parcel(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
         table = pa.Table.from_batches(batches).rename_columns([*columns, LINE])

@@ -72,9 +72,10 @@ def inspect_workers(engine: Engine) -> list[Worker]:
     return [Worker(*json.loads(answer)) for answer in sorted({row[0] for row in probes.collect()})]
 
 
-def memory_setting(engine: Engine) -> tuple[str, str]:
-    """What the JVM that runs tasks may use, and whose it is. Python's memory comes on top."""
-    settings = engine.spark.conf
-    if (settings.get("spark.master", None) or "").startswith("local"):
-        return "Java memory", str(settings.get("spark.driver.memory", "1g"))
-    return "Java memory per executor", str(settings.get("spark.executor.memory", "1g"))
+def size_of(engine: Engine) -> dict[str, str]:
+    """For people to read. It runs no job. Python's memory comes on top of Java's."""
+    spark = engine.spark
+    is_one_jvm = (spark.conf.get("spark.master", None) or "").startswith("local")
+    memory = spark.conf.get(f"spark.{'driver' if is_one_jvm else 'executor'}.memory", "1g")
+    label = "Java memory" if is_one_jvm else "Java memory per executor"
+    return {"Cores": str(engine.cores), label: str(memory), "Spark": spark.version}

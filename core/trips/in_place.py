@@ -77,9 +77,8 @@ def read_in_place(
     with ExitStack() as stack:
         frames, count = [], 0
         for position, place in enumerate(places):
-            prepared = stack.enter_context(
-                _prepared(engine, position, place, source.reading).cached()
-            )
+            prepared = _prepared(engine, position, place, source.reading)
+            stack.enter_context(prepared.cached())
             with place.failing_to("read"):
                 count += _trips_in(prepared).count()
             frames.append(prepared.frame)

@@ -10,8 +10,24 @@ import pyarrow.parquet as pq
 
 from core.engine.parcels import Parcels
 from core.engine.places import Place
+from core.files.raw import RawTable
+from core.files.values import Spelling
+from core.fraud.layout import survey
+from core.fraud.payments import read_payments
+from core.fraud.sample import SampleSettings as PaymentSettings
+from core.fraud.sample import simulate_payments
+from core.fraud.scoring import score
+from core.fraud.settings import Choices, TrainSettings
+from core.fraud.training import train
 from core.lsh.join import JoinSettings, join
 from core.lsh.vectors import Cosine
+from core.recommend.run import recommend_all
+from core.recommend.sample import SampleSettings as LogSettings
+from core.recommend.sample import sample_log
+from core.recommend.settings import Settings
+from core.text.concepts import ConceptSettings, find_concepts
+from core.text.corpus import Corpus
+from core.text.documents import Recipe, prepare
 from core.trips.columns import Reading
 from core.trips.demo.fleet import DemoSettings, demo_dataset, simulate_fleet
 from core.trips.in_place import Source
@@ -59,4 +75,27 @@ def scan_from_path_to_path(engine, folder):
     return pq.read_table(storage / "out.parquet").drop_columns("file").sort_by("line")
 
 
-JOBS = {job.__name__: job for job in (scan, pairs, vector_pairs, scan_from_path_to_path)}
+def concepts(engine, folder):
+    """Segmenting, and the matrix products of a corpus that has outgrown the driver."""
+    place, settings = (engine, fresh(folder), quietly), ConceptSettings(5, distribute_from=0)
+    run = find_concepts(prepare(Corpus.sample(), Recipe(), *place), settings, *place)
+    return pa.table(list(run.vectors.T), list("abcde"))
+
+
+def payments(engine, folder):
+    """Features, Spark ML's logistic regression, and scores."""
+    raw = RawTable.of("payments", simulate_payments(PaymentSettings(cards=80)))
+    given = read_payments(raw, survey(raw.table, Choices(), Spelling()), Spelling())
+    place = engine, fresh(folder), quietly
+    model = train(given, TrainSettings(method="linear"), *place)
+    return score(given, model, *place).listing().select(["id", "fraud_probability"])
+
+
+def recommendations(engine, folder):
+    log = sample_log(LogSettings(users=120, items=200, rows=3_000))
+    run = recommend_all(log, (), Settings(candidates=50), engine, fresh(folder), quietly)
+    return run.recommendations().select(["user_id", "item_id", "rank", "probability"])
+
+
+TRIPS = (scan, pairs, scan_from_path_to_path)
+JOBS = {job.__name__: job for job in (*TRIPS, vector_pairs, concepts, payments, recommendations)}

@@ -102,6 +102,8 @@ def test_a_table_is_checked_against_earlier_scans_and_a_named_path(engine, works
 
 def test_pairs_of_two_paths_are_an_uploads_pairs(engine, workspace, week, at, tmp_path):
     first, second = source(at("a.parquet", week[:400])), source(at("b.parquet", week[350:]))
+    (left_by_a_failure := tmp_path / "pairs.parquet/_temporary/0/task_1").mkdir(parents=True)
+    (left_by_a_failure / "part-0.parquet").write_text("half")
     run = pairs_in_place(
         first, PairSettings(), engine, workspace, quietly, second, at("pairs.parquet")
     )

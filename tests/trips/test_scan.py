@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks.planting import average_precision, plant, scan_with
 from benchmarks.scan import caught
+from core.errors import RetraceError
 from core.files.tables import RawTable, read_path
 from core.trips.demo.disguises import DISGUISES
 from core.trips.demo.fleet import DemoSettings, simulate_fleet
@@ -220,6 +221,13 @@ def test_history_is_one_fleets_recent_trips_and_any_named_file(scan, rides):
     assert not flagged(scan(late, fleet="other", history_days=60))
     assert flagged(scan(late, history_days=60))
     assert flagged(scan(late, dataset_of([rides[0]]), history_days=0))
+
+
+def test_a_history_that_cannot_fit_is_refused(scan, rides, monkeypatch):
+    scan(rides)
+    monkeypatch.setattr("core.trips.scan.history.memory_bytes", lambda: 10_000)
+    with pytest.raises(RetraceError, match="--history-days"):
+        scan([again(rides[0], "copy", 9 * 86_400)])
 
 
 def test_many_blocks_and_far_cities_find_what_one_block_finds(scan):

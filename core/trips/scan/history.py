@@ -10,8 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from core.defaults import memory_bytes
 from core.engine.session import Engine
 from core.engine.slices import Pieces, Slices, together
+from core.errors import RetraceError
 from core.ragged import to_numpy
 from core.trips.dataset import Dataset
 from core.trips.keys import hash_text
@@ -21,6 +23,8 @@ from core.workspace.store import Stored, Workspace
 Period = tuple[datetime, datetime]
 # Earlier trips have negative rows. Each file or scan of them gets this many.
 ROWS_EACH = 2**40
+# A scan takes about five times the room of its trips.
+MEMORY_SHARE = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -53,9 +57,16 @@ def stored_trips(
     if days and period:
         since, until = period[0] - timedelta(days), period[1]
         within = (pc.field("start") >= since) & (pc.field("start") <= until)
+        room_bytes = MEMORY_SHARE * memory_bytes()
         for scan in _scans(workspace, fleet, (since, until)):
             if scan.facts["dataset"] != leave_out:
-                yield Slices.of(Dataset.load(workspace, scan.facts["dataset"]).trips.filter(within))
+                trips = Dataset.load(workspace, scan.facts["dataset"]).trips.filter(within)
+                if (room_bytes := room_bytes - trips.nbytes) < 0:
+                    raise RetraceError(
+                        f"The fleet's trips of {days} days do not fit this machine's memory. Check "
+                        "fewer (--history-days), or have Spark read them (--history URL)."
+                    )
+                yield Slices.of(trips)
 
 
 def earlier_trips(engine: Engine, uploaded: Pieces, count: int, found: list[Pieces]) -> Pieces:

@@ -1,0 +1,58 @@
+import socket
+
+import pyarrow.parquet as pq
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.browser import running_app
+from core.trips.demo.fleet import DemoSettings, simulate_fleet
+
+
+@pytest.fixture(scope="module")
+def listed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("listed")
+    pq.write_table(simulate_fleet(DemoSettings(600, replay_share=0.03)), folder / "trips.parquet")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def url(browser, listed, tmp_path_factory):
+    """An app of its own, because its engine is switched."""
+    folder = tmp_path_factory.mktemp("operated")
+    (folder / "retrace.toml").write_text(f'folders = ["{listed}"]')
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        environment = {
+            "RETRACE_CONFIG": str(folder / "retrace.toml"),
+            "RETRACE_SPARK": f"sc://127.0.0.1:{closed.getsockname()[1]}/;token=sesame",
+            "RETRACE_SPARK_CONF": "spark.hadoop.fs.s3a.secret.key=barley",
+        }
+        with running_app(folder / "workspace", environment) as (url, _):
+            yield url
+
+
+def test_a_cluster_that_is_down_is_shown_and_left_for_embedded_spark(page, url, listed):
+    page.goto(f"{url}/engine")
+    expect(page.get_by_text("Cannot reach Spark at")).to_be_visible()
+    expect(page.get_by_text("s3a.secret.key=***")).to_be_visible()
+    assert "sesame" not in page.content()
+    assert "barley" not in page.content()
+    page.get_by_label("Spark settings").fill("spark.driver.memory=2g")
+    page.get_by_role("button", name="Use embedded Spark").click()
+    expect(page.get_by_test_id("stMetric").filter(has_text="Java memory")).to_contain_text("2g")
+    page.get_by_role("button", name="Check the workers").click()
+    expect(page.get_by_text("has all that Retrace needs")).to_be_visible()
+
+    page.goto(f"{url}/trips")
+    page.get_by_text("Too large to upload?").click()
+    typed = page.get_by_role("textbox", name="Path or table")
+    typed.fill(str(listed.parent / "other.parquet"))
+    typed.press("Enter")
+    expect(page.get_by_text("is outside the folders")).to_be_visible()
+    typed.fill(str(listed / "trips.parquet"))
+    typed.press("Enter")
+    page.get_by_role("button", name="Scan for fraud").click()
+    expect(page.get_by_text("Spark read these trips in place")).to_be_visible()
+    expect(page.get_by_test_id("stMetric").filter(has_text="scanned")).to_contain_text("600")
+    page.get_by_role("button", name="Review the cases").click()
+    expect(page.get_by_text("Replay of trip").first).to_be_visible()
