@@ -15,6 +15,7 @@ ALL = [
     "concepts",
     "words",
     "reading",
+    "upload",
     "recommend",
     "payments",
     "payments_speed",

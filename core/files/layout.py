@@ -21,7 +21,7 @@ _VALUE = re.compile(
     r"|\d\d?[- ][A-Za-z]{3}[- ]\d{2,4}.*|[\[{].*[\]}]|LINESTRING.*",
     re.S,
 )
-_PROSE = re.compile(r"://|\w\.\w+\.\w|[.!。\uff01]$|[\uff0c。]|\S+(?: \S+){5}|[一-鿿]{13}|.{48}")
+_PROSE = re.compile(r"://|\w\.\w+\.\w|[.!。\uff01]$|[\uff0c。]|\S+(?: \S+){5}|[一-鿿].{10}|.{48}")
 
 Row = Sequence[str]
 

@@ -7,6 +7,7 @@ MAX_TOTAL_MB = 4_000
 MAX_FILES = 100_000
 # A workbook, GPX file or JSON document is held as a tree, at several times its size.
 MAX_DOCUMENT_MB = 1_000
+MAX_CELLS = 50_000_000
 MAX_ROW_MB = 16
 MAX_COLUMNS = 20_000
 

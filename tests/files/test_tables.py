@@ -98,6 +98,7 @@ def test_a_file_with_no_header_keeps_its_first_row(text):
 @pytest.mark.parametrize(
     "texts",
     [
+        ["离线地图。", "夜里的手电筒。", "记账软件。", "养猫,养狗。", "看书,只要1,000元。"],
         [
             "Maps, even when you are offline.",
             "Fast, and free for all to use!",
@@ -194,6 +195,8 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
         next(sources_at([tmp_path]))
     with pytest.raises(RetraceError, match=r"A row .* 16 MB"):
         read(CSV + b"1,2," + b"x" * 2**25)
+    with pytest.raises(RetraceError, match="column XFD and row 9,002"):
+        read(workbook({"data": [HEADER, *[[]] * 9000, [None] * 16_383 + ["stray"]]}))
     monkeypatch.setattr(limits, "MAX_FILE_MB", 1)
     for packed in (gzip.compress(bytes(2**21)), zipped({"a": bytes(2**21)}, zipfile.ZIP_DEFLATED)):
         with pytest.raises(RetraceError, match="unpacked, is over the limit"):

@@ -127,17 +127,21 @@ def _find_separator(head: bytes) -> str:
 
 
 def _is_table(alike: list[list[str]], rows: list[list[str]], separator: str) -> bool:
+    """Commas and spaces occur in sentences too. A header, numbers or one width tell a table."""
     numeric = [_holds_values(column) for column in zip(*alike, strict=True)]
     if separator == SPACES:
         return 2 * sum(numeric) >= len(numeric) and 5 * len(alike) >= 3 * len(rows)
-    if len(rows) > 3 and 2 * sum(len(row) == 1 for row in rows[rows.index(alike[0]) :]) > len(rows):
-        return False
-    tight = not all(re.match(r" |$", cell) for row in alike[:5] for cell in row[1:])
+    title = rows.index(alike[0])
     labelled = all(shape_of(cell) == LABEL and len(cell.split()) < 4 for cell in alike[0])
-    steady = 5 * len(alike) >= 4 * (len(rows) - rows.index(alike[0]))
-    if separator in ",;" and not tight:
-        return any(numeric) or (labelled and steady and alike[0] is rows[0])
-    return any(numeric) or labelled or steady
+    if 2 * sum(len(row) == 1 for row in rows[title if labelled else 0 :]) > len(rows):
+        return False
+    if title > len(alike):
+        return labelled and any(numeric) and len(alike) > 1
+    steady = 5 * len(alike) >= 4 * (len(rows) - title * labelled)
+    spaced = all(re.match(r" |$", cell) for row in alike[:5] for cell in row[1:])
+    if separator in ",;" and spaced:
+        return (any(numeric) and (labelled or steady)) or (labelled and steady and not title)
+    return any(numeric) or steady or (labelled and not title)
 
 
 def _holds_values(column: Row) -> bool:

@@ -1,12 +1,19 @@
-"""Excel and OpenDocument workbooks. Cells become the text that a CSV export would hold."""
+"""Excel workbooks. Cells become the text that a CSV export would hold."""
+
+import io
+import re
+import zipfile
+import zlib
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from core.errors import RetraceError
+from core.files import limits
 from core.files.headers import listing
 from core.files.layout import HEAD_ROWS, find_header, tidy
 from core.files.raw import FileOptions, RawTable, rejections
+from core.files.sources import ZIP
 
 # A cell that holds only a time of day is dated to the day before the calendar begins.
 NO_DATE = "^1899-12-3[01] "
@@ -17,6 +24,8 @@ def read_workbook(name: str, content: bytes, options: FileOptions) -> list[RawTa
     import fastexcel
 
     try:
+        if content.startswith(ZIP):
+            _check_extent(name, zipfile.ZipFile(io.BytesIO(content)))
         book = fastexcel.read_excel(content)
         if options.sheet and options.sheet not in book.sheet_names:
             raise RetraceError(
@@ -31,7 +40,7 @@ def read_workbook(name: str, content: bytes, options: FileOptions) -> list[RawTa
             for sheet in sheets
             if sheet.height and (options.sheet or sheet.visible == "visible")
         }
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise RetraceError(f"{name} is damaged, locked or no workbook: {cause}.") from error
     tables = [
@@ -48,6 +57,29 @@ def read_workbook(name: str, content: bytes, options: FileOptions) -> list[RawTa
         if set(raw.table.column_names) != set(longest)
     ]
     return [alike[0].noting(*others), *alike[1:]]
+
+
+def _check_extent(name: str, book: zipfile.ZipFile) -> None:
+    """The library fills in a sheet's whole rectangle, and ends the process if that is too big."""
+    if "xl/workbook.xml" not in book.namelist():
+        raise RetraceError(f"{name} is not an .xlsx or .xls workbook. Save it as one, or as CSV.")
+    for part in book.infolist():
+        if part.filename.startswith("xl/worksheets/"):
+            sheet = book.open(part).read(part.file_size)
+            if not re.search(rb' r="[A-Z]{2}', sheet):  # Columns A to Z fit, however long.
+                continue
+            filled = rb' r="([A-Z]+)(\d+)"[^>/]*>'
+            columns, last_row = set(), 0
+            for cell in re.finditer(filled, sheet):
+                columns.add(cell[1])
+                last_row = max(last_row, int(cell[2]))
+            last = max(columns, key=lambda letters: (len(letters), letters), default=b"")
+            width = sum((letter - ord("@")) * 26**at for at, letter in enumerate(last[::-1]))
+            if width * last_row > limits.MAX_CELLS:
+                raise RetraceError(
+                    f"A sheet of {name} reaches column {last.decode()} and row {last_row:,}, over "
+                    f"the limit of {limits.MAX_CELLS:,} cells. Clear stray ones, or save it as CSV."
+                )
 
 
 def _read_sheet(name: str, grid: pa.Table, options: FileOptions) -> RawTable:
