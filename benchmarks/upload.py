@@ -1,4 +1,4 @@
-"""From choosing a file of trips in the browser to its preview, and the clicks that follow."""
+"""From choosing a file of trips in the browser to its preview."""
 
 import tempfile
 from functools import partial
@@ -22,14 +22,10 @@ def main() -> None:
         page = browser.new_page(viewport={"width": 1280, "height": 1100})
         page.goto(f"{url}/trips")
         page.wait_for_timeout(WARM_UP_MS)
-        for city in ("san_francisco", "porto"):
-            page.goto(f"{url}/trips")
-            (chooser := page.locator("input[type=file]")).wait_for(state="attached")
-            upload = partial(chooser.set_input_files, real_trips(city))
-            until(f"{city}: upload to preview", upload, page.get_by_text("usable trips"))
-            page.wait_for_timeout(4_000)
-            clear = page.get_by_role("button", name="Clear value").nth(1).click
-            until(f"{city}: another column", clear, page.get_by_text("Your choices"))
+        upload = partial(page.locator("input[type=file]").set_input_files, real_trips("san_francisco"))
+        page.goto(f"{url}/trips")
+        page.locator("input[type=file]").wait_for(state="attached")
+        until("San Francisco: upload to preview", upload, page.get_by_text("usable trips"))
 
 
 if __name__ == "__main__":

@@ -97,6 +97,7 @@ def test_a_route_is_found_by_its_values_and_in_the_only_possible_order(route):
         (FIXES.replace(":20,", ":20Z,"), "--timezone"),
         (FIXES.replace("lon,lat", "lat,lon"), "swapped"),
         (FIXES.replace("lon,lat", "a,b"), "--route"),
+        ("taxi,time,x,y\na,8:00:00,114,22\na,8:00:05,114.2,22\na,8:00:10,114,22", "--day"),
         (FIXES.replace("trip_id,driver", "a,b"), "--id"),
         (FIXES.replace("2023-11-14 22", "at "), "not a date"),
         ('time,route\n08:30,"[[114,22],[114.1,22]]"', "--day"),

@@ -32,7 +32,8 @@ def is_json(name: str, text: bytes) -> bool:
 def read_json(name: str, text: bytes, encoding: str) -> RawTable:
     first = _FIRST_LINE.match(text)
     assert first
-    if first[2] and isinstance(loads_or_none(first[1].decode()), dict | list):
+    has_lines = first[2] or re.search(r"\.(jsonl|ndjson)", name, re.I)
+    if has_lines and isinstance(loads_or_none(first[1].decode()), dict | list):
         return _read_lines(name, text, f"{encoding} JSON Lines")
     limits.check_size(name, len(text), limits.MAX_DOCUMENT_MB)
     try:

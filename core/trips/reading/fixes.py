@@ -54,7 +54,7 @@ def gather(raw: RawTable, roles: Mapping[str, str], fixes: Fixes) -> Gathered:
     begins = _changes(group[rows])
     if "id" not in roles:
         track = Fixes(fixes.lon[rows], fixes.lat[rows], seconds)
-        if "driver" not in roles:
+        if "driver" not in roles or not (seconds > EARLIEST_EPOCH_S).any():
             _check_one_vehicle(raw, track, begins)
         if "occupied" in roles:
             begins, kept = cutting.by_occupancy(raw.table[roles["occupied"]], rows, begins)
@@ -156,8 +156,9 @@ def _check_one_vehicle(raw: RawTable, track: Fixes, begins: np.ndarray) -> None:
     steps = np.flatnonzero(~begins)[:: max(1, len(begins) // 10_000)]
     if 5 * np.count_nonzero(cutting.are_leaps(track, steps - 1, steps)) > len(steps):
         raise RetraceError(
-            "Each row is one GPS fix, and they cannot all be of one vehicle. Choose the trip id "
-            f"(--id) or the driver (--driver) from {listing(raw.table.column_names)}."
+            "Each row is one GPS fix, and no car could have driven them in order. Choose the trip "
+            "id (--id), the driver (--driver) or the date (--day) "
+            f"from {listing(raw.table.column_names)}."
         )
 
 
