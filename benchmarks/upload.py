@@ -22,7 +22,9 @@ def main() -> None:
         page = browser.new_page(viewport={"width": 1280, "height": 1100})
         page.goto(f"{url}/trips")
         page.wait_for_timeout(WARM_UP_MS)
-        upload = partial(page.locator("input[type=file]").set_input_files, real_trips("san_francisco"))
+        upload = partial(
+            page.locator("input[type=file]").set_input_files, real_trips("san_francisco")
+        )
         page.goto(f"{url}/trips")
         page.locator("input[type=file]").wait_for(state="attached")
         until("San Francisco: upload to preview", upload, page.get_by_text("usable trips"))
