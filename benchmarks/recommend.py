@@ -1,6 +1,6 @@
 """The recommender on MovieLens 100K beside its rivals, and on a large simulated log.
 
-Name `quality` or `scale` to run one part.
+Name `quality`, `variants` or `scale` to run one part.
 """
 
 import os
@@ -99,16 +99,21 @@ def retrace(engine: Engine, settings: Settings, train: pd.DataFrame) -> np.ndarr
     return scores
 
 
-def quality() -> None:
+def quality(variants: bool = False) -> None:
     engine, defaults = Engine("local[*]"), Settings()
     models: dict[str, Callable[[pd.DataFrame], np.ndarray]] = {
         "Popularity": popularity,
         "Spark implicit ALS": partial(als, engine),
         "EASE": ease,
         "Retrace": partial(retrace, engine, defaults),
-        "Retrace, no times": lambda train: retrace(engine, defaults, train.drop(columns="time")),
-        "Retrace, `--aim next`": partial(retrace, engine, replace(defaults, aim="next")),
     }
+    if variants:
+        models = {
+            "Retrace, no times": lambda train: retrace(
+                engine, defaults, train.drop(columns="time")
+            ),
+            "Retrace, `--aim next`": partial(retrace, engine, replace(defaults, aim="next")),
+        }
     columns = ["Model", "nDCG@10", "By seed", "Precision", "Recall", "Coverage"]
     for how in SPLITS:
         heading(f"MovieLens 100K, {how}", *columns)
@@ -160,5 +165,10 @@ def scale() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["quality", "scale"]:
-        {"quality": quality, "scale": scale}[part]()
+    parts: dict[str, Callable[[], None]] = {
+        "quality": quality,
+        "variants": partial(quality, variants=True),
+        "scale": scale,
+    }
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -35,7 +35,8 @@ def recommend(options: Namespace) -> None:
     users, items, rules = (_read_other(path, options) for path in others)
     with remembered(options, KIND, raw, LOG_ROLES) as options:
         roles = {role: name for role in ROLES if (name := getattr(options, role)) is not None}
-        log = read_log(raw, users, items, Reading(roles, options.attribute, spelling_from(options)))
+        reading = Reading(roles, options.attribute, spelling_from(options), options.liked_from)
+        log = read_log(raw, users, items, reading)
     say(log.summary)
     say_rejected(log.rejected)
     checked = read_rules(rules.table, log.users, log.items) if rules else ()
@@ -59,3 +60,5 @@ def _report(run: RecommendRun) -> None:
         print(f"{heading:<36}{'Model':>8}{'Popular':>9}")
         for name, ours in figures["model"].items():
             print(f"{name:<36}{ours:8.3f}{figures['popularity'][name]:9.3f}")
+    if run.doubt:
+        say(run.doubt)

@@ -62,11 +62,12 @@ def pick_candidates(batch: Batch, book: RuleBook, limit: int) -> Candidates:
     matches = book.matches(batch.users)
     distinct, group = np.unique(matches, axis=0, return_inverse=True)
     allowed = book.allowed(distinct)
+    membership = stage.traits.membership(batch.groups)
     products = [
         (sparse.csr_array(matches, dtype=np.float32), book.offers),
-        (history["all"] @ stage.tags, stage.new_by_tag),
+        (sparse.hstack([history["all"] @ stage.tags, membership], format="csr"), stage.novelties),
         (sum(history.values()), stage.leads),
-        (stage.traits.membership(batch.groups), stage.tastes.favourites),
+        (membership, stage.tastes.favourites),
     ]
     picked = sparse.csr_array(batch.seen.shape, dtype=np.float32)
     for source, (share, product) in enumerate(zip(SOURCES.values(), products, strict=True)):

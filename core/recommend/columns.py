@@ -14,6 +14,7 @@ from core.recommend.roles import ATTRIBUTES, ITEM_ROLES, LOG_ROLES, USER_ROLES, 
 
 SAMPLE_ROWS = 20_000
 MOST_VALUES = 50
+SEPARATORS = "[,|;、\uff0c\uff1b]"
 YES = ["1", "1.0", "1,0", "true", "yes", "y", "t", "是"]
 NO = ["0", "0.0", "0,0", "false", "no", "n", "f", "否"]
 

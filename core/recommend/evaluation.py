@@ -28,15 +28,16 @@ def judge_lists(lists: Ragged, wanted: sparse.csr_array, top: int = TOP) -> dict
     }
 
 
-def best_of_each(pairs: Ragged, scores: np.ndarray, top: int) -> Ragged:
+def best_of_each(pairs: Ragged, scores: np.ndarray, top: int, popularity: np.ndarray) -> Ragged:
     """For each user, where their highest scores are among the pairs, the highest first."""
     sizes, owners = pairs.sizes, pairs.owners
     grid = np.full((len(sizes), max(1, sizes.max(initial=0))), np.inf)
     grid[owners, np.arange(len(owners)) - pairs.offsets[owners]] = -scores
     width = min(top, grid.shape[1])
-    # Of equal scores the first item wins, so a list never depends on who shares the batch.
     bar = np.partition(grid, width - 1, axis=1)[:, width - 1]
     close = np.flatnonzero(-scores <= bar[owners])
-    close = close[np.lexsort((pairs.values[close], -scores[close], owners[close]))]
+    # Of equal scores the more popular item wins, and then the first.
+    items = pairs.values[close]
+    close = close[np.lexsort((items, -popularity[items], -scores[close], owners[close]))]
     rank = np.arange(len(close)) - np.searchsorted(owners[close], owners[close])
     return Ragged(offsets_of(np.minimum(sizes, top)), close[rank < top])

@@ -56,7 +56,8 @@ class Links:
 def _neighbours(left: sparse.csr_array, right: sparse.csr_array) -> sparse.csr_array:
     items = left.shape[0]
     room = int(np.clip(LINKS_IN_ALL // items, FEWEST_LINKS, MOST_LINKS))
-    return strongest(left, right, room, without=sparse.eye_array(items, format="csr"))
+    itself = sparse.eye_array(items, format="csr")
+    return strongest(left, right, room, without=itself).sorted_indices()
 
 
 def _close_together(users: Users, items: int) -> sparse.csr_array:

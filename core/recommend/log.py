@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from core import ragged
@@ -95,7 +96,10 @@ class Users:
         """Users by items."""
         cells = np.full(len(self.item), weights, np.float32)
         parts = cells, self.item.copy(), self.offsets.astype(np.int32)
-        return sparse.csr_array(parts, shape=(len(self), items))
+        matrix = sparse.csr_array(parts, shape=(len(self), items))
+        # In this order, a user's sums come out the same whoever shares the matrix.
+        matrix.sort_indices()
+        return matrix
 
 
 @dataclass(frozen=True)
@@ -123,10 +127,12 @@ class Log:
         users, shape = self.users, self.shape
         rows = "items shown" if shape.kind == "clicks" else shape.kind
         clicks = f" ({users.chosen.sum():,} clicked)" * (shape.kind == "clicks")
+        categories = len(categories_of(self.items))
         return (
             f"{len(users.item):,} {rows}{clicks}{' with times' * shape.timed}, "
             f"{len(users):,} {'segments' if shape.segments else 'users'} and "
-            f"{len(self.items):,} items. Attributes: {listing(users.attributes) or 'none'}."
+            f"{len(self.items):,} items{f' in {categories:,} categories' * bool(categories)}. "
+            f"Attributes: {listing(users.attributes) or 'none'}."
         )
 
     @property
@@ -134,3 +140,7 @@ class Log:
         """Whom to recommend to. Nothing counts as seen by a segment."""
         users = self.users
         return Users.without_history(users.ids, users.attributes) if self.shape.segments else users
+
+
+def categories_of(items: pa.Table) -> list[str]:
+    return pc.list_flatten(items["categories"]).unique().sort().to_pylist()

@@ -26,6 +26,8 @@ class Reading:
     """Overrides the guess. An empty name leaves a role without a column."""
     attributes: Sequence[str] | None = None
     spelling: Spelling = field(default_factory=Spelling)
+    liked_from: float | None = None
+    """A rating this high is a click, and a lower one a refusal."""
 
 
 def read_log(
@@ -47,7 +49,7 @@ def read_log(
     own = [name for name in names if not users or name not in users.table.column_names]
     user = text_of(raw.table[roles["user"]]) if "user" in roles else _segments(raw.table, own)
     item = text_of(raw.table[item_column])
-    kind, value = _values(raw, roles, reading.spelling)
+    kind, value = _values(raw, roles, reading)
     unnamed = np.asarray(pc.or_(user.is_null(), item.is_null()))
     rejected = [
         raw.rejected,
@@ -118,26 +120,47 @@ def _segments(table: pa.Table, names: list[str]) -> pa.Array:
     return pc.binary_join_element_wise(*cells, " / ")
 
 
-def _values(raw: RawTable, roles: Mapping[str, str], spelling: Spelling) -> tuple[Kind, np.ndarray]:
+def _values(raw: RawTable, roles: Mapping[str, str], reading: Reading) -> tuple[Kind, np.ndarray]:
+    """NaN where a cell is blank or unreadable."""
+    if reading.liked_from is not None and ("label" in roles or "rating" not in roles):
+        raise RetraceError("--liked-from needs a column of ratings. Name it (--rating).")
     if not (name := roles.get("label") or roles.get("rating")):
         return "interactions", np.ones(len(raw.table))
-    column = raw.table[name]
-    flags = columns.to_flags(column)
-    others = text_of(column).filter(np.isnan(flags)).drop_null()
-    if "label" not in roles and len(others):
-        ratings = values.to_numbers(column, spelling.decimal)
-        return "ratings", np.where(abs(ratings) < np.finfo(np.float32).max, ratings, np.nan)
+    column, decimal = raw.table[name], reading.spelling.decimal
+    if "label" in roles or (reading.liked_from is None and _only_flags(column)):
+        clicks, lack = _clicks(name, column, decimal), f"{name} is never 1"
+    else:
+        ratings = values.to_numbers(column, decimal)
+        ratings = np.where(abs(ratings) < np.finfo(np.float32).max, ratings, np.nan)
+        if reading.liked_from is None:
+            return "ratings", ratings
+        clicks = np.where(np.isnan(ratings), np.nan, ratings >= reading.liked_from)
+        lack = f"{name} never reaches {reading.liked_from:g}"
+    if not (clicks == 1).any():
+        raise RetraceError(
+            f"No row of {raw.name} is a click: {lack}. There is nothing to learn from. "
+            "Add rows with clicks, or name another column (--label)."
+        )
+    return "clicks" if (clicks == 0).any() else "interactions", clicks
+
+
+def _only_flags(column: pa.ChunkedArray) -> bool:
+    return not np.isnan(columns.to_flags(text_of(column).unique().drop_null())).any()
+
+
+def _clicks(name: str, column: pa.ChunkedArray, decimal: str | None) -> np.ndarray:
+    clicks = columns.to_flags(column)
+    if np.isnan(clicks).any() and columns.is_numeric(column):
+        counts = values.to_numbers(column, decimal)
+        if (counts <= 0).any():  # Counts of clicks, or 1 and -1.
+            clicks = np.sign(counts).clip(0, 1)
+    others = text_of(column).filter(np.isnan(clicks)).drop_null()
     if len(others) > len(column) // 20:
         raise RetraceError(
             f"{name} holds {others[0].as_py()[:40]}, which is neither 0/1 nor yes/no. If it holds "
-            "ratings or counts, name it as the rating (--rating); else name another (--label)."
+            "ratings, name it as such (--rating); else name another column (--label)."
         )
-    if not (flags == 1).any():
-        raise RetraceError(
-            f"No row of {raw.name} is a click: {name} is never 1. There is nothing to learn from. "
-            "Add rows with clicks, or name another column (--label)."
-        )
-    return "clicks" if (flags == 0).any() else "interactions", flags
+    return clicks
 
 
 def _seconds(raw: RawTable, roles: Mapping[str, str], spelling: Spelling) -> np.ndarray:

@@ -93,4 +93,5 @@ class Recommender:
             candidates = Candidates(pairs, candidates.source[new])
         features = describe_pairs(batch, candidates.items)
         probability = self.model.probabilities(features)
-        return candidates, features, probability, best_of_each(candidates.items, probability, top)
+        order = best_of_each(candidates.items, probability, top, self.stage.tastes.chosen)
+        return candidates, features, probability, order

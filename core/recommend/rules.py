@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from core.errors import RetraceError
 from core.files import values
 from core.files.headers import find_header, listing
+from core.recommend.columns import SEPARATORS
 from core.recommend.log import Users
 
 EFFECTS = ["add", "only", "never"]
@@ -39,8 +40,7 @@ class Rule:
     def users(self, users: Users) -> np.ndarray:
         if not self.attribute:
             return np.ones(len(users), bool)
-        column = users.attributes[find_header(list(users.attributes), self.attribute)]
-        if column.type == pa.string():
+        if (column := self._column(users)).type == pa.string():
             return _is_among(column, self.values)
         numbers = column.to_numpy(zero_copy_only=False)
         return np.any([_meets(numbers, part) for part in _parts(self.values)], axis=0)
@@ -57,13 +57,17 @@ class Rule:
         if not _parts(self.categories) or bool(self.attribute) != bool(_parts(self.values)):
             raise RetraceError("it needs categories, and an attribute with values or neither.")
         _check_known(self.categories, pc.list_flatten(items["categories"]), "category")
-        if self.attribute and not users.attributes:
+        if not self.attribute:
+            return
+        if (column := self._column(users)).type == pa.string():
+            _check_known(self.values, column, self.attribute)
+        else:
+            self.users(users)
+
+    def _column(self, users: Users) -> pa.Array:
+        if not users.attributes:
             raise RetraceError("the users have no attributes.")
-        self.users(users)
-        if self.attribute:
-            column = users.attributes[find_header(list(users.attributes), self.attribute)]
-            if column.type == pa.string():
-                _check_known(self.values, column, self.attribute)
+        return users.attributes[find_header(list(users.attributes), self.attribute)]
 
 
 def read_rules(table: pa.Table, users: Users, items: pa.Table) -> tuple[Rule, ...]:
@@ -89,7 +93,7 @@ def rules_table(rules: Sequence[Rule]) -> pa.Table:
 
 
 def _parts(text: str) -> list[str]:
-    return [part.strip() for part in re.split(r"[,|;、\uff0c\uff1b]", text) if part.strip()]
+    return [part.strip() for part in re.split(SEPARATORS, text) if part.strip()]
 
 
 def _is_among(column: pa.Array, text: str) -> np.ndarray:
@@ -99,8 +103,8 @@ def _is_among(column: pa.Array, text: str) -> np.ndarray:
 
 def _check_known(text: str, column: values.Column, what: str) -> None:
     known = column.drop_null().unique().sort()
-    folded = pc.utf8_lower(known).to_pylist()
-    for part in _parts(text) if text.lower() not in folded else []:
+    is_whole = pc.any(pc.equal(pc.utf8_lower(known), text.lower())).as_py()
+    for part in [] if is_whole else _parts(text):
         if not _is_among(known, part).any():
             choices = listing(known.to_pylist()) or "none"
             raise RetraceError(f"there is no {what} {part}. There are {choices}.")

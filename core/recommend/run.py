@@ -12,7 +12,7 @@ from core.engine.parcels import Parcels
 from core.engine.session import Engine
 from core.errors import RetraceError
 from core.learn.model import Model
-from core.recommend.log import Log, Users
+from core.recommend.log import Log, Users, categories_of
 from core.recommend.recommender import Recommender
 from core.recommend.rules import Rule, rules_table
 from core.recommend.settings import Settings
@@ -22,6 +22,7 @@ from core.workspace.store import Stored, Workspace
 
 KIND = "recommend"
 MOST_ROWS = 20_000_000
+TRUSTED_POSITIVES = 100
 MEANINGS = {
     "clicks": "The probability is the chance of a click if the item is shown.",
     "segments": "The probability is the chance that one choice by such a user is this item.",
@@ -44,6 +45,12 @@ class RecommendRun:
     @property
     def evaluation(self) -> dict[str, Any] | None:
         return self.stored.facts["evaluation"]
+
+    @property
+    def doubt(self) -> str | None:
+        if self.evaluation and (positives := self.evaluation["positives"]) < TRUSTED_POSITIVES:
+            return f"Only {positives} positives were held out, so these figures owe much to chance."
+        return None
 
     @property
     def meaning(self) -> str:
@@ -70,7 +77,7 @@ class RecommendRun:
 
     @cached_property
     def categories(self) -> list[str]:
-        return pc.list_flatten(self.recommender.items["categories"]).unique().sort().to_pylist()
+        return categories_of(self.recommender.items)
 
     def recommendations(self) -> pa.Table:
         return self.stored.table("recommendations")
@@ -101,6 +108,8 @@ def recommend_all(
             f"{len(log.users):,} lists would have {rows:,} rows, and the limit is {MOST_ROWS:,}. "
             "Ask for shorter lists (--top)."
         )
+    if settings.aim == "next" and (log.shape.segments or not log.shape.timed):
+        raise RetraceError("What comes next needs user ids and times. Name them, or drop --aim.")
     engine.warm_up()
     recommender, evaluation = train(log, settings, engine, progress)
     facts = {

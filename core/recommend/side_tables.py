@@ -94,7 +94,7 @@ def _join(
 def _facts(table: pa.Table, title: str | None, category: str | None, spare: list[str]) -> pa.Table:
     """With no column of categories, the `spare` ones that hold flags or few values stand in."""
     if category:
-        lists = values.to_lists(_with_commas(table[category])).to_pylist()
+        lists = _as_lists(table[category]).to_pylist()
         cells = [[str(name).strip() for name in names or [] if name] for names in lists]
     else:
         named = [names for name in spare if (names := _as_categories(name, table[name]))]
@@ -108,10 +108,10 @@ def _facts(table: pa.Table, title: str | None, category: str | None, spare: list
     )
 
 
-def _with_commas(column: pa.ChunkedArray) -> values.Column:
-    if values.is_list(column):
-        return column
-    return pc.replace_substring_regex(values.to_text(column), r"[|;、\x{ff0c}\x{ff1b}]", ",")
+def _as_lists(column: pa.ChunkedArray) -> values.Column:
+    if values.holds_lists(column):
+        return values.to_lists(column)
+    return pc.split_pattern_regex(values.to_text(column), columns.SEPARATORS)
 
 
 def _as_categories(name: str, column: pa.ChunkedArray) -> list[str] | None:

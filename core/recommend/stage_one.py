@@ -12,7 +12,7 @@ from core.ragged import to_numpy
 from core.recommend.content import Content, scaled_rows, unit_length
 from core.recommend.links import Links
 from core.recommend.log import Shape, Users
-from core.recommend.tastes import Tastes
+from core.recommend.tastes import Tastes, largest_of_rows
 from core.recommend.traits import Traits
 
 # How much of its weight an item keeps with each later one.
@@ -50,8 +50,11 @@ class StageOne:
         return sparse.hstack([self.content.words, self.content.categories], format="csr")
 
     @cached_property
-    def new_by_tag(self) -> sparse.csr_array:
-        return (sparse.diags_array(self.is_new, dtype=np.float32) @ self.tags).T.tocsr()
+    def novelties(self) -> sparse.csr_array:
+        """The new items that each tag, and then each group of users, leads to."""
+        by_tag = (sparse.diags_array(self.is_new, dtype=np.float32) @ self.tags).T
+        by_group = largest_of_rows(self.tastes.content_lift.clip(0) * self.is_new)
+        return sparse.vstack([by_tag, by_group], format="csr")
 
     @cached_property
     def leads(self) -> sparse.csr_array:

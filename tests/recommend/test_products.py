@@ -44,11 +44,11 @@ def test_chosen_cells_are_those_of_the_full_product(seed):
     assert (largest_terms(rows, turned, pairs) == np.where(expected, terms.argmax(1), -1)).all()
 
 
-def test_the_best_come_first_and_ties_go_to_the_first_item():
+def test_the_best_come_first_and_ties_go_to_the_more_popular():
     pairs = Ragged(np.array([0, 4, 4, 5]), np.array([7, 3, 5, 1, 2]))
-    order = best_of_each(pairs, np.array([0.5, 0.5, 0.9, 0.1, 0.2]), top=2)
+    order = best_of_each(pairs, np.array([0.5, 0.5, 0.9, 0.1, 0.2]), 2, popularity=np.arange(8))
     assert Ragged(order.offsets, pairs.values[order.values]).to_arrow().to_pylist() == [
-        [5, 3],
+        [5, 7],
         [],
         [2],
     ]

@@ -6,10 +6,10 @@ from core.recommend.log import Shape
 from core.recommend.reading import Reading, read_log
 
 
-def read(log, users=None, items=None, attributes=None, **roles):
+def read(log, users=None, items=None, attributes=None, liked_from=None, **roles):
     texts = {"log.csv": log, "users.csv": users, "items.csv": items}
     files = [text and read_table(name, text.encode()) for name, text in texts.items()]
-    return read_log(*files, Reading(roles, attributes))
+    return read_log(*files, Reading(roles, attributes, liked_from=liked_from))
 
 
 def histories(log):
@@ -40,6 +40,13 @@ def test_an_item_that_was_ever_clicked_counts_as_clicked():
     log = read("user,item,clicked,time\nu,a,yes,1\nu,b,No,2\nu,a,no,3\nu,c,,4\n,d,yes,5\n")
     assert histories(log) == {"u": [("b", 0), ("a", 1)]}
     assert sorted(log.rejected["line"].to_pylist()) == [5, 6]
+
+
+def test_counts_and_high_ratings_can_stand_for_clicks():
+    expected = {"u": [("a", 1)], "v": [("a", 0)]}
+    assert histories(read("user,item,click\nu,a,3\nv,a,0\n")) == expected
+    assert histories(read("user,item,label\nu,a,1\nv,a,-1\n")) == expected
+    assert histories(read("user,item,stars\nu,a,4\nv,a,3.5\n", liked_from=4)) == expected
 
 
 def test_the_order_of_the_rows_plays_no_part():
@@ -73,7 +80,7 @@ def test_users_and_items_of_either_file_are_kept():
     log = read(
         "user_id,item_id\nu,a\nv,b\n",
         users="id,age,email\nv,31,v@example.org\nw,,w@example.org\n",
-        items="id,name,genres\nb,Up,Comedy|Family\nc,Heat,\nb,Again,\n",
+        items="id,name,genres\nb,Up,Comedy|Children's\nc,Heat,\nb,Again,\n",
         attributes=["age"],
     )
     assert log.users.ids.to_pylist() == ["u", "v", "w"]
@@ -81,7 +88,7 @@ def test_users_and_items_of_either_file_are_kept():
     assert log.items.to_pydict() == {
         "id": ["a", "b", "c"],
         "title": [None, "Up", "Heat"],
-        "categories": [None, ["Comedy", "Family"], None],
+        "categories": [None, ["Comedy", "Children's"], None],
     }
     assert log.rejected["cause"].to_pylist() == ["Items with no id, or listed before"]
 
@@ -121,7 +128,7 @@ def test_movielens_is_read_as_it_is(real_data):
     ]
     log = read_log(*files, Reading())
     assert log.summary == (
-        "100,000 ratings with times, 943 users and 1,682 items. "
+        "100,000 ratings with times, 943 users and 1,682 items in 19 categories. "
         "Attributes: age, gender, occupation."
     )
     assert log.items[:1].to_pylist() == [

@@ -81,7 +81,8 @@ def test_a_new_user_gets_what_users_like_them_chose(video_run, video_log):
 
 
 def test_new_items_are_offered_to_those_who_chose_such_titles(video_run):
-    recommender, users = video_run.recommender, video_run.users
+    recommender = video_run.recommender
+    users = video_run.users.take(np.flatnonzero(video_run.users.sizes))
     themes = recommender.items.to_pandas().set_index("id")["title"].str.split().str[2]
     lists = recommender.recommend(users, 1, only_new=True).to_pandas()
     owners = users.ids.take(users.owner).to_pylist()
@@ -91,6 +92,7 @@ def test_new_items_are_offered_to_those_who_chose_such_titles(video_run):
     ]
     assert np.mean(offered) > 3 * shares.to_numpy().mean()
     assert lists["reason"].str.startswith("New").all()
+    assert len(recommender.recommend(video_run.described({"gender": "man"}), 1, only_new=True))
 
 
 def test_rules_add_keep_and_forbid_categories(video_run):
@@ -158,7 +160,7 @@ def test_a_table_of_gender_title_and_interest_gives_each_gender_its_own_list(
         for title in liked["man"] + liked["woman"]
     ]
     (tmp_path / "log.csv").write_text("\n".join(["gender,title,interested", *rows]))
-    places = ["--workspace", str(tmp_path), "--spark", engine.url, "--out", str(tmp_path / "o.csv")]
+    places = ["--workspace", str(tmp_path), "--spark", "local[2]", "--out", str(tmp_path / "o.csv")]
     assert main(["recommend", str(tmp_path / "log.csv"), "--top", "2", *places]) == 0
     lists = pd.read_csv(tmp_path / "o.csv")
     assert lists.groupby("user_id")["item_id"].apply(sorted).to_dict() == liked

@@ -27,6 +27,12 @@ def add_commands(tools: Any) -> None:
         choices=["any", "next"],
         help="predict what users take at any time (the default), or what they take next",
     )
+    add(
+        "--liked-from",
+        type=float,
+        metavar="RATING",
+        help="the lowest rating that is a click (default: every rating counts)",
+    )
     add("--seed", type=int, metavar="N", help="of the rows held out (default: 0)")
     add = parser.add_argument_group(
         "columns", "Each is guessed unless named; '' means none."

@@ -114,3 +114,5 @@ def show_quality(run: RecommendRun) -> None:
         f"From {figures['lists']:,} lists of 10, and {figures['positives']:,} hidden choices of "
         "users whom the click model was not trained on. Rules play no part in these figures."
     )
+    if run.doubt:
+        st.warning(run.doubt)

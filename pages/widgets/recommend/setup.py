@@ -48,9 +48,14 @@ def set_up(raw: RawTable) -> None:
         max_selections=MOST_ATTRIBUTES,
         key=f"attributes {headers} {likely}",
     )
+    liked_from = None
+    if own["rating"] and not own["label"]:
+        liked_from = right.number_input(
+            "Lowest rating that counts as a click", value=None, placeholder="Every rating counts"
+        )
     with st.expander("Dates and decimals"):
         spelling = ask_spelling(key, kept)
-    log = _read(raw, users, items, Reading(roles, attributes, spelling))
+    log = _read(raw, users, items, Reading(roles, attributes, spelling, liked_from))
     st.markdown(plain(log.summary))
     if len(log.rejected):
         show_findings(findings_by_cause(log.rejected, "cause", "Left out"), "log")
@@ -80,7 +85,8 @@ def _ask_settings(log: Log) -> Settings:
         top = st.number_input("Items for each user", 1, MOST_CANDIDATES, Settings.top)
         usual = str(Settings(top).candidates_for(len(log.users)))
         candidates = st.number_input("Candidates", top, MOST_CANDIDATES, None, placeholder=usual)
-        aim = st.radio("Predict", AIMS, format_func=AIMS.__getitem__, disabled=not log.shape.timed)
+        aims = list(AIMS) if log.shape.timed and not log.shape.segments else ["any"]
+        aim = st.radio("Predict", aims, format_func=AIMS.__getitem__)
     return Settings(top, candidates, aim)
 
 
