@@ -114,17 +114,20 @@ def quality(variants: bool = False) -> None:
             ),
             "Retrace, `--aim next`": partial(retrace, engine, replace(defaults, aim="next")),
         }
-    columns = ["Model", "nDCG@10", "By seed", "Precision", "Recall", "Coverage"]
+    columns = ["Model", "nDCG@10", "By seed", "Precision", "Recall", "Coverage", "Seconds"]
     for how in SPLITS:
         heading(f"MovieLens 100K, {how}", *columns)
         parts = [split(how, seed) for seed in SEEDS]
         for name, model in models.items():
-            figures = defaultdict(list)
+            figures, seconds = defaultdict(list), []
             for train, test in parts:
-                for measure, figure in judge(model(train), train, test).items():
+                scores, taken = timed(partial(model, train))
+                seconds.append(taken)
+                for measure, figure in judge(scores, train, test).items():
                     figures[measure].append(figure)
             ndcg, *others = (f"{statistics.mean(each):.3f}" for each in figures.values())
-            row(name, ndcg, ", ".join(f"{figure:.3f}" for figure in figures["nDCG"]), *others)
+            by_seed = ", ".join(f"{figure:.3f}" for figure in figures["nDCG"])
+            row(name, ndcg, by_seed, *others, f"{statistics.median(seconds):.1f}")
 
 
 def run_on(folder: Path, log: Path, users: Path, items: Path) -> RecommendRun:

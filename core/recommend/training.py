@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import optimize, sparse
+from scipy import optimize, sparse, special
 
 from core.engine.jobs import Progress, wait_for_spark
 from core.engine.session import Engine
@@ -67,23 +67,25 @@ def train(
     wait_for_spark(engine, progress, 0.5)
     progress(0.55, "Training the click model")
     encoder, examples = taught
-    scorer = search.fit(RECIPE, examples, engine)
-    recommender = Recommender(log.items, stage, Model(encoder, scorer, Calibration()), limit)
-    if not asked:
-        return recommender, None
-    progress(0.7, "Judging it on held-out users")
-    held = asked[1]
-    calibration = _calibrate(scorer, examples, held)
-    recommender = replace(recommender, model=Model(encoder, scorer, calibration))
-    return recommender, _judge(recommender, exams, held)
+    # With both classes as heavy, the penalty means the same however rare the positives are, and
+    # the features bend where the top of a list is decided.
+    weights = examples.weights * (len(examples) / 2 / examples.totals)[examples.labels.astype(int)]
+    scorer = search.fit(RECIPE, replace(examples, weights=weights), engine)
+    held = asked[1] if asked else None
+    model = Model(encoder, scorer, _calibrate(scorer, examples, held))
+    recommender = Recommender(log.items, stage, model, limit)
+    progress(0.7, "Checking the model")
+    return recommender, _judge(recommender, exams, held) if held else None
 
 
-def _calibrate(scorer: Linear | Trees, taught: Examples, held: Examples) -> Calibration:
+def _calibrate(scorer: Linear | Trees, taught: Examples, held: Examples | None) -> Calibration:
     """Only held-out rows can tell the slope. The level is steadier when all rows set it."""
-    margins = [scorer.margins(rows.matrix) for rows in (taught, held)]
-    slope = Calibration.fit(margins[1], held.labels, held.weights).slope
-    everything, weights = np.concatenate(margins), np.append(taught.weights, held.weights)
-    positives = taught.totals[1] + held.totals[1]
+    parts = [taught, held] if held else [taught]
+    margins = [scorer.margins(rows.matrix) for rows in parts]
+    everything, weights = np.concatenate(margins), np.concatenate([rows.weights for rows in parts])
+    positives = sum(rows.totals[1] for rows in parts)
+    level = special.logit(positives / weights.sum())
+    slope = Calibration.fit(margins[1] + level, held.labels, held.weights).slope if held else 1.0
 
     def surplus(offset: float) -> float:
         return float(weights @ Calibration(slope, offset).probabilities(everything) - positives)
