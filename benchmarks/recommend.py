@@ -156,15 +156,19 @@ def scale() -> None:
         paths = [folder / f"{part}.parquet" for part in ("simulated_5m", "users", "items")]
         for table, path in zip(simulate(LARGE), paths, strict=True):
             pq.write_table(table, path)
-        run = run_on(folder, *paths)
-        heading("The page, on the large log", "Interaction", "Seconds")
-        with running_app(folder) as (url, _), chromium() as browser:
-            page = browser.new_page(viewport={"width": 1280, "height": 1100})
-            page.goto(f"{url}/recommend?run={run.stored.id}")
-            longer = page.get_by_test_id("stNumberInputStepUp").first
-            longer.wait_for()
-            shown = "[data-testid=stElementContainer]:nth-child(6) [data-testid=stProgress]"
-            interact(page, "A new list", shown, [longer.click] * 5)
+        in_browser(folder, run_on(folder, *paths).stored.id)
+
+
+def in_browser(workspace: Path, run_id: str) -> None:
+    heading("The page, on the large log", "Interaction", "Seconds")
+    with running_app(workspace) as (url, _), chromium() as browser:
+        page = browser.new_page(viewport={"width": 1280, "height": 1100})
+        page.goto(f"{url}/recommend?run={run_id}")
+        page.get_by_text("On the list").wait_for()
+        shown = "[data-testid=stElementContainer]:nth-child(6) [data-testid=stProgress]"
+        page.locator(shown).wait_for()
+        longer = page.get_by_test_id("stNumberInputStepUp").first
+        interact(page, "A new list", shown, [longer.click] * 5)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ from core.learn.evaluation import Ranking
 from core.learn.examples import Examples
 from core.learn.linear import Linear, LinearRecipe
 from core.learn.model import Model
-from core.learn.trees import Trees
 from core.ragged import Ragged, from_arrow
 from core.recommend.content import Content
 from core.recommend.evaluation import TOP, best_of_each, judge_lists
@@ -35,8 +34,9 @@ from core.recommend.stage_one import StageOne
 from core.recommend.traits import Traits
 
 FEWEST_POSITIVES = 40
+REACH = 3
 # The scores overlap heavily. A light penalty lets them cancel each other and fit noise.
-RECIPE = LinearRecipe(regularisation=0.2, elastic_net=0.0)
+RECIPE = LinearRecipe(regularisation=1.0, elastic_net=0.0)
 
 
 def train(
@@ -71,6 +71,8 @@ def train(
     # the features bend where the top of a list is decided.
     weights = examples.weights * (len(examples) / 2 / examples.totals)[examples.labels.astype(int)]
     scorer = search.fit(RECIPE, replace(examples, weights=weights), engine)
+    assert isinstance(scorer, Linear)
+    scorer = replace(scorer, knots=_carried_on(scorer.knots), heights=_carried_on(scorer.heights))
     held = asked[1] if asked else None
     model = Model(encoder, scorer, _calibrate(scorer, examples, held))
     recommender = Recommender(log.items, stage, model, limit)
@@ -78,7 +80,15 @@ def train(
     return recommender, _judge(recommender, exams, held) if held else None
 
 
-def _calibrate(scorer: Linear | Trees, taught: Examples, held: Examples | None) -> Calibration:
+def _carried_on(lines: list[list[float]]) -> list[list[float]]:
+    """Lengthens each feature's last piece. The top of a list lies beyond the ordinary values."""
+    return [
+        [*line[:-1], line[-1] + REACH * (line[-1] - line[-2])] if line[1:] else line
+        for line in lines
+    ]
+
+
+def _calibrate(scorer: Linear, taught: Examples, held: Examples | None) -> Calibration:
     """Only held-out rows can tell the slope. The level is steadier when all rows set it."""
     parts = [taught, held] if held else [taught]
     margins = [scorer.margins(rows.matrix) for rows in parts]
