@@ -19,6 +19,7 @@ ALL = [
     "recommend",
     "payments",
     "payments_speed",
+    "payments_pages",
     "scale",
     "start",
     "pages",

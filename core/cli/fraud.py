@@ -2,8 +2,10 @@
 
 from argparse import Namespace
 from dataclasses import fields
+from pathlib import Path
 
 from core.cli.common import (
+    first_places,
     progress_to_stderr,
     read_input,
     remembered,
@@ -13,7 +15,9 @@ from core.cli.common import (
     spelling_from,
     write,
 )
+from core.engine.places import Place
 from core.engine.session import Engine
+from core.errors import RetraceError
 from core.files import export
 from core.files.findings import findings_by_cause
 from core.files.raw import RawTable
@@ -22,8 +26,9 @@ from core.files.tables import FileOptions, read_sources
 from core.fraud import scoring, training
 from core.fraud.evaluation import LIKELY, Evaluation
 from core.fraud.layout import BY_CHOICE, Layout, survey
-from core.fraud.payments import Payments, join_customers, read_payments
+from core.fraud.payments import Payments, join_customers
 from core.fraud.settings import Choices, TrainSettings
+from core.fraud.source import Source
 from core.fraud.stored import MODEL, FraudModel
 from core.workspace import portable
 from core.workspace.store import Workspace
@@ -36,11 +41,12 @@ def train(options: Namespace) -> None:
     portable.check_folder(options.model, MODEL)
     engine, workspace = Engine(options.spark), Workspace(options.workspace)
     engine.warm_up()
-    raw = _read(options)
+    source = _open(options, engine)
+    raw = source.raw
     with remembered(options, "fraud", raw, [field.name for field in fields(Choices)]) as options:
         layout = survey(raw.table, settings_from(options, Choices), spelling_from(options))
         _describe(layout)
-        payments = _payments(raw, layout, options)
+        payments = _payments(source, layout, options)
     previous = training.latest_like(payments, workspace)
     model = training.train(payments, settings, engine, workspace, progress_to_stderr(), previous)
     model.save(options.model)
@@ -49,16 +55,31 @@ def train(options: Namespace) -> None:
 
 
 def score(options: Namespace) -> None:
-    export.check_destination(options.out, [*options.files, *filter(None, [options.customers])])
+    if isinstance(options.out, Path):
+        if isinstance(options.files[0], Place):
+            raise RetraceError(
+                "Spark reads these payments, so it must write their scores too. Give --out as "
+                f"table:NAME, or as a URL such as {options.out.resolve().as_uri()}."
+            )
+        inputs = [*options.files, options.customers]
+        export.check_destination(options.out, [path for path in inputs if isinstance(path, Path)])
     engine, workspace = Engine(options.spark), Workspace(options.workspace)
     engine.warm_up()
-    model, raw = FraudModel.open(options.model), _read(options)
-    with remembered(options, "fraud scores", raw, []) as options:
-        payments = _payments(raw, model.layout, options)
-    run = scoring.score(payments, model, engine, workspace, progress_to_stderr())
-    if shortfall := run.stored.facts["shortfall"]:
+    model, source = FraudModel.open(options.model), _open(options, engine)
+    with remembered(options, "fraud scores", source.raw, []) as options:
+        payments = _payments(source, model.layout, options)
+    if shortfall := scoring.shortfall(payments, model):
         say(shortfall)
-    write(run.listing(), "scores", options.out)
+    if isinstance(options.out, Place):
+        from core.trips.in_place import write_in_place
+
+        scores = scoring.scores_on_spark(payments, model, engine)
+        listing = scores.map(lambda table: table.select(scoring.LISTING.names))
+        write_in_place(listing, scoring.LISTING, options.out)
+        say(f"Spark wrote {payments.count:,} scores to {options.out}")
+    else:
+        run = scoring.score(payments, model, engine, workspace, progress_to_stderr())
+        write(run.listing(), "scores", options.out)
 
 
 def demo(options: Namespace) -> None:
@@ -69,21 +90,30 @@ def demo(options: Namespace) -> None:
     write(table, "simulated payments", options.out)
 
 
-def _read(options: Namespace) -> RawTable:
-    raw = read_input(options.files, options)
-    say_rejected(raw.rejected)
-    if not options.customers:
-        return raw
-    customers = read_sources(sources_at([options.customers]), FileOptions(options.encoding))
-    say_rejected(customers.rejected)
-    return join_customers(raw, customers, options.join)
+def _open(options: Namespace, engine: Engine) -> Source:
+    customers = None
+    if options.customers:
+        customers = read_sources(sources_at([options.customers]), FileOptions(options.encoding))
+        say_rejected(customers.rejected)
+
+    def joined(raw: RawTable, on: str | None = options.join) -> RawTable:
+        return join_customers(raw, customers, on) if customers else raw
+
+    if all(isinstance(file, Path) for file in options.files):
+        raw = read_input(options.files, options)
+        say_rejected(raw.rejected)
+        return Source(joined(raw))
+    if len(options.files) > 1:
+        raise RetraceError("Spark reads one URL or table. Name a folder, or use * in the URL.")
+    return Source.at(options.files[0], engine, joined)
 
 
-def _payments(raw: RawTable, layout: Layout, options: Namespace) -> Payments:
-    payments = read_payments(raw, layout, spelling_from(options))
+def _payments(source: Source, layout: Layout, options: Namespace) -> Payments:
+    payments = source.payments(layout, spelling_from(options))
     for found in findings_by_cause(payments.unread, "cause", "read as blank"):
-        line = found.rows["line"][0]
-        say(f"{found.what}: {found.count:,} ({found.action}; correct them, from line {line} on)")
+        count = f"{found.count:,}" + " in a sample" * bool(payments.in_place)
+        lines = first_places(found.rows, len(source.raw.parts) > 1)
+        say(f"{found.what}: {count} ({found.action}; correct or empty {lines})")
     return payments
 
 

@@ -12,6 +12,10 @@ from core.files import values
 from core.files.values import Spelling
 
 BLANKS = pa.array(["na", "n/a", "#n/a", "nan", "null", "?", "-", "\\n"])
+DATE = (
+    r"(?i)^(\d{4}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2})([ T,日]|$)"
+    r"|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W.*(\d{4}|:)|^\d\d?-[a-z]{3}-\d\d"
+)
 
 
 @contextmanager
@@ -28,6 +32,13 @@ def text(column: values.Column) -> values.Column:
     if pa.types.is_integer(column.type):
         return cells
     return pc.if_else(pc.is_in(pc.utf8_lower(cells), BLANKS), None, cells)
+
+
+def holds_dates(column: values.Column) -> bool:
+    """Strictly so: nothing has said that this column is about time."""
+    return values.holds_dates(column) and (
+        not values.is_text(column) or values.share_matching(column, DATE) > 0.5
+    )
 
 
 def categories(column: values.Column) -> values.Column:

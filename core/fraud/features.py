@@ -4,7 +4,7 @@ Their input is what `asking` returns. Rows that are not wanted serve only as his
 """
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 
 from core.engine.parcels import Numbered, Parcels
-from core.engine.session import Engine
 from core.fraud.history import MEMORY_S, History
 from core.fraud.layout import Layout
 from core.fraud.payments import own
@@ -42,25 +41,19 @@ class Features:
             payments = self._add_history(entity, payments)
         return self._finish(payments)
 
-    def on_spark(
-        self, payments: pa.Table, engine: Engine, then: Callable[[pa.Table], pa.Table]
-    ) -> Parcels:
-        """As `then(self.of(payments))`, with one shuffle for each entity."""
-        entities = self.layout.roles.entities
-        if not entities:
-            parcels = Parcels.of(engine, payments.filter(payments["wanted"]))
-            return parcels.map(lambda rows: then(self._finish(rows)))
+    def on_spark(self, payments: Parcels, count: int) -> Parcels:
+        """As `of`, with one shuffle for each entity. `count` is about how many rows there are."""
+        cores = payments.engine.cores
+        tasks = cores * -(-count // (ROWS_PER_TASK * cores))
 
-        def work(entity: str, _number: int, rows: pa.Table) -> pa.Table:
+        def add_history(entity: str, _number: int, rows: pa.Table) -> pa.Table:
             rows = self._add_history(entity, rows)
-            return then(self._finish(rows)) if entity == entities[-1] else rows
+            return self._finish(rows) if entity == self.layout.roles.entities[-1] else rows
 
-        tasks = engine.cores * -(-len(payments) // (ROWS_PER_TASK * engine.cores))
-        parcels = Parcels.of(engine, payments)
-        for entity in entities:
-            dealt = parcels.flat_map(partial(_deal, own(entity), tasks))
-            parcels = dealt.gather(tasks, partial(work, entity))
-        return parcels
+        for entity in self.layout.roles.entities:
+            dealt = payments.flat_map(partial(_deal, own(entity), tasks))
+            payments = dealt.gather(tasks, partial(add_history, entity))
+        return payments if self.layout.roles.entities else payments.map(self._finish)
 
     def inputs(self, featured: pa.Table) -> pa.Table:
         """Only what a model may learn from."""
@@ -126,11 +119,11 @@ def _deal(entity: str, tasks: int, _number: int, payments: pa.Table) -> Iterator
     hashes = np.array([*(zlib.crc32(key.encode()) for key in keys.dictionary.to_pylist()), 0])
     codes = to_numpy(keys.indices.fill_null(-1))
     task = np.where(codes < 0, to_numpy(payments["row"]), hashes[codes]) % tasks
-    for number in np.unique(task).tolist():
+    # Even no rows make a parcel, so that the result has its columns.
+    for number in np.unique(task).tolist() or [0]:
         yield number, payments.filter(task == number)
 
 
-def asking(payments: pa.Table, wanted: np.ndarray) -> pa.Table:
-    """The kernels' input. `row` is a payment's position, by which results find their way back."""
-    numbered = payments.drop_columns("id").append_column("row", [np.arange(len(payments))])
-    return numbered.append_column("wanted", [wanted])
+def asking(payments: pa.Table, wanted: np.ndarray | bool = True) -> pa.Table:
+    """The kernels' input, from payments that have their `row`."""
+    return payments.append_column("wanted", [np.broadcast_to(wanted, len(payments)).copy()])

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from core.fraud.labels import FRAUD, HONEST, UNKNOWN
+from core.fraud.labels import UNKNOWN
 from core.fraud.layout import Layout
-from core.fraud.payments import Payments, own
+from core.fraud.payments import own
 from core.workspace import desk
 from core.workspace.verdicts import Verdicts
 
@@ -32,22 +32,29 @@ def keys_of(table: pa.Table, layout: Layout) -> np.ndarray:
     return hashes(table, ["time", "amount", *others])
 
 
-def verdicts_on(payments: Payments, verdicts: Verdicts) -> np.ndarray:
-    """Each payment's label by the reviewers' standing verdicts."""
-    prefix, table = subject_prefix(payments.simulated), payments.table
+def decided_payments(verdicts: Verdicts, simulated: bool) -> pa.Table:
+    """The `id`, `key` and `label` of each payment with a standing verdict one way or the other."""
+    prefix = subject_prefix(simulated)
     decided = desk.labels(verdicts, prefix).filter(pc.field("is_fraud").is_valid())
+    keys = [int(key.removeprefix(prefix), 16) for key in decided["key"].to_pylist()]
+    columns = [decided["id"], pa.array(keys, pa.uint64()), decided["is_fraud"]]
+    return pa.table(columns, ["id", "key", "label"])
+
+
+def verdicts_on(table: pa.Table, layout: Layout, decided: pa.Table) -> np.ndarray:
+    """Each payment's label by the reviewers."""
     labels = np.full(len(table), UNKNOWN, np.int8)
-    if not len(decided):
-        return labels
-    rows = np.arange(len(table))
-    if payments.layout.roles.id:
-        rows = np.flatnonzero(pc.is_in(table["id"], decided["id"].combine_chunks()))
-    keys = keys_of(table.take(rows), payments.layout)
-    for label in (FRAUD, HONEST):
-        subjects = decided.filter(pc.field("is_fraud") == label)["key"].to_pylist()
-        given = np.array([int(key.removeprefix(prefix), 16) for key in subjects], np.uint64)
-        labels[rows[np.isin(keys, given)]] = label
+    if len(decided):
+        rows = np.arange(len(table))
+        if layout.roles.id:
+            rows = np.flatnonzero(pc.is_in(table["id"], decided["id"].combine_chunks()))
+        labels[rows] = _labels_at(keys_of(table.take(rows), layout), decided)
     return labels
+
+
+def _labels_at(keys: np.ndarray, labelled: pa.Table) -> np.ndarray:
+    rows = pc.index_in(keys, labelled["key"].combine_chunks())
+    return labelled["label"].take(rows).fill_null(UNKNOWN).to_numpy()
 
 
 def relabelled(table: pa.Table, labels: np.ndarray) -> pa.Table:
@@ -59,6 +66,6 @@ def relabelled(table: pa.Table, labels: np.ndarray) -> pa.Table:
 def merged(earlier: pa.Table, later: pa.Table, layout: Layout) -> pa.Table:
     """Each payment of both tables once, with its latest known label."""
     ours, theirs = keys_of(earlier, layout), keys_of(later, layout)
-    again = later["label"].take(pc.index_in(ours, pa.array(theirs))).fill_null(UNKNOWN)
+    again = _labels_at(ours, later.append_column("key", [theirs]))
     new = later.filter(~np.isin(theirs, ours))
-    return pa.concat_tables([relabelled(earlier, again.to_numpy()), new])
+    return pa.concat_tables([relabelled(earlier, again), new])

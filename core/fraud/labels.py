@@ -32,7 +32,8 @@ def read_labels(column: values.Column, name: str, fraud_values: Sequence[str]) -
     if strange := [word for word in words if word not in meanings]:
         raise RetraceError(
             f"The label column {name!r} holds {listing(strange, 5)}, which may or may not mean "
-            "fraud. Name the values that do (--fraud-value), or choose another column (--label)."
+            "fraud. Write yes or no there or, when training, name the values that mean fraud "
+            "(--fraud-value) or choose another column (--label)."
         )
     labels = np.array([*(meanings[word] for word in words), UNKNOWN], np.int8)
     return labels[pc.index_in(plain, found).fill_null(len(words)).to_numpy()]

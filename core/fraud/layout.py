@@ -14,7 +14,7 @@ from core.files.values import Spelling
 from core.fraud import cells
 from core.fraud.labels import FRAUD, HONEST, read_labels
 from core.fraud.leaks import gives_label_away
-from core.fraud.roles import Roles, count_distinct, find_roles, holds_dates, names_an_id, words_of
+from core.fraud.roles import Roles, count_distinct, find_roles, names_an_id, words_of
 from core.fraud.settings import DAY_S, Choices
 
 Kind = Literal["number", "category", "date"]
@@ -109,7 +109,7 @@ def _sample(labels: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
 def _kind(name: str, column: values.Column, spelling: Spelling, roles: Roles) -> Kind:
     if pa.types.is_nested(column.type):
         return "category"
-    if holds_dates(column):
+    if cells.holds_dates(column):
         return "date" if roles.time else "category"
     if CODES & set(words_of(name)[-1:]):
         return "category"

@@ -3,12 +3,15 @@
 It has `id`, `time` (seconds), `amount` and `label`, then a column for each entity and feature.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from core.engine.parcels import Parcels
+from core.engine.session import Engine
 from core.errors import RetraceError
 from core.files import values
 from core.files.headers import find_header, listing
@@ -23,6 +26,12 @@ MOST_UNREADABLE = 0.01
 
 
 @dataclass(frozen=True)
+class InPlace:
+    parcels: Parcels
+    count: int
+
+
+@dataclass(frozen=True)
 class Payments:
     name: str
     layout: Layout
@@ -30,6 +39,23 @@ class Payments:
     unread: pa.Table
     """The rows with a cell that could not be read, and so counts as blank."""
     simulated: bool = False
+    in_place: InPlace | None = None
+    """Set where the payments stay on Spark. `table` is then only an even sample of them."""
+
+    @property
+    def count(self) -> int:
+        return self.in_place.count if self.in_place else len(self.table)
+
+    def spread(self, engine: Engine, kernel: Callable[[pa.Table], pa.Table]) -> Parcels:
+        """All payments, each with its `row`, after a kernel that looks at one row at a time."""
+        if self.in_place:
+            return self.in_place.parcels.map(kernel)
+        return Parcels.of(engine, kernel(numbered(self.table)))
+
+
+def numbered(table: pa.Table) -> pa.Table:
+    """`row` is a payment's position, by which results find their way back."""
+    return table.append_column("row", [np.arange(len(table))])
 
 
 def own(header: str) -> str:

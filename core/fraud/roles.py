@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from core.errors import RetraceError
 from core.files import values
 from core.files.headers import find_header, guess_roles, listing
+from core.fraud import cells
 from core.fraud.settings import Choices
 
 PREFIXES = ["transaction", "tx", "txn", "trans", "payment", "order", "claim", "event", "purchase"]
@@ -37,8 +38,6 @@ ID_WORDS = {"id", "uuid", "guid", "no", "num", "number", "hash", "key", "token",
 MOST_GUESSED_ENTITIES = 4
 FEW_VALUES = 10
 GUESSED_FROM_ROWS = 20_000
-DATE = r"\d{4}[-/.年]\d\d?[-/.月]\d|\d\d?[-/.]\d\d?[-/.]\d\d"
-CLOCK = r"\d\d?:\d\d"
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ def guess_columns(table: pa.Table, choices: Choices) -> Roles:
         fitting = (name for name in free if fits(words_of(name), sample[name]))
         if role not in roles and role not in chosen and (name := next(fitting, None)):
             roles[role] = name
-    if "time" in roles and _is_clock(sample[roles["time"]]):
+    if "time" in roles and values.holds_times_of_day(sample[roles["time"]]):
         if date := guess_roles(headers, DATE_ALIASES, {}).get("date"):
             roles |= {"clock": roles["time"], "time": date}
         elif "time" not in chosen:
@@ -109,17 +108,8 @@ def names_an_id(words: list[str]) -> bool:
     return bool(words) and (words[-1] in ID_WORDS - {"name"} or words[-1].endswith("号"))
 
 
-def holds_dates(column: values.Column) -> bool:
-    typed = pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
-    return typed or values.any_starts_with(column.drop_null(), DATE)
-
-
 def count_distinct(column: values.Column) -> int:
     return pc.count_distinct(values.to_text(column)).as_py()
-
-
-def _is_clock(column: values.Column) -> bool:
-    return pa.types.is_time(column.type) or values.any_starts_with(column, CLOCK)
 
 
 def _is_label(words: list[str], column: values.Column) -> bool:
@@ -135,7 +125,9 @@ def _is_time(words: list[str], column: values.Column) -> bool:
     """Not a date of birth, and not the date of a chargeback, which only some rows have."""
     filled = values.to_text(column).null_count < len(column) / 2
     return (
-        filled and not {"dob", "birth", "birthday", "signup"} & set(words) and holds_dates(column)
+        filled
+        and not {"dob", "birth", "birthday", "signup"} & set(words)
+        and cells.holds_dates(column)
     )
 
 

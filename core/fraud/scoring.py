@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from core.engine.jobs import Progress, wait_for_spark
+from core.engine.parcels import Parcels
 from core.engine.session import Engine
 from core.fraud.features import asking
 from core.fraud.history import PERIODS_S
@@ -25,6 +26,7 @@ LOWEST_EXPLAINED = 0.01
 USUAL_THRESHOLD = 0.1
 MOST_CASES = 20_000
 ROWS_AT_ONCE = 20_000
+LISTING = pa.schema({"id": "string", "fraud_probability": "float64", "reasons": "string"})
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class ScoreRun(PaymentRun):
 
     def listing(self) -> pa.Table:
         ids = self.stored.table("payments", ["id"])["id"]
-        return self.scores.select(["fraud_probability", "reasons"]).add_column(0, "id", ids)
+        return self.scores.append_column("id", ids).select(LISTING.names)
 
     @property
     def subject_prefix(self) -> str:
@@ -67,11 +69,9 @@ def score(
 ) -> ScoreRun:
     """`threshold` is where the review queue ends, until a reviewer moves it."""
     started = time.monotonic()
-    asked = asking(payments.table, np.ones(len(payments.table), bool))
-    kernel = partial(judge, model.classifier, model.explainer)
     wait_for_spark(engine, progress, 0.05)
     progress(0.3, "Scoring")
-    judged = model.features.on_spark(asked, engine, kernel).collect()
+    judged = scores_on_spark(payments, model, engine).collect().drop_columns("id")
     positions = np.empty(len(judged), int)
     positions[judged["row"].to_numpy()] = np.arange(len(judged))
     scores = judged.drop_columns("row").take(positions)
@@ -84,7 +84,7 @@ def score(
         "layout": asdict(payments.layout),
         "rows": len(scores),
         "threshold": max(threshold, LOWEST_EXPLAINED),
-        "shortfall": _shortfall(payments, model),
+        "shortfall": shortfall(payments, model),
         "seconds": time.monotonic() - started,
     }
     tables = {"scores": scores.drop_columns("kind"), "cases": _cases(payments, scores)}
@@ -92,7 +92,12 @@ def score(
     return ScoreRun(workspace.runs.add(facts, tables))
 
 
-def judge(classifier: Model, explainer: Explainer, featured: pa.Table) -> pa.Table:
+def scores_on_spark(payments: Payments, model: FraudModel, engine: Engine) -> Parcels:
+    featured = model.features.on_spark(payments.spread(engine, asking), payments.count)
+    return featured.map(partial(_judge, model.classifier, model.explainer))
+
+
+def _judge(classifier: Model, explainer: Explainer, featured: pa.Table) -> pa.Table:
     """A kernel. It works in slices, which stay in the processor's cache."""
     starts = range(0, max(1, len(featured)), ROWS_AT_ONCE)
     slices = (featured.slice(start, ROWS_AT_ONCE) for start in starts)
@@ -105,8 +110,8 @@ def judge(classifier: Model, explainer: Explainer, featured: pa.Table) -> pa.Tab
         words[:, rows] = explainer.reasons(suspects, classifier.contributions(suspects))
     reasons, kinds = (pa.array(texts, pa.string()) for texts in words)
     return pa.table(
-        [featured["row"], probabilities, reasons, kinds],
-        ["row", "fraud_probability", "reasons", "kind"],
+        [featured["id"], featured["row"], probabilities, reasons, kinds],
+        ["id", "row", "fraud_probability", "reasons", "kind"],
     )
 
 
@@ -127,7 +132,7 @@ def _cases(payments: Payments, scores: pa.Table) -> pa.Table:
     )
 
 
-def _shortfall(payments: Payments, model: FraudModel) -> str | None:
+def shortfall(payments: Payments, model: FraudModel) -> str | None:
     """What history the file lacks, if the model would have used it."""
     times = payments.table["time"].to_numpy()
     if not payments.layout.roles.entities or np.isnan(times).all():

@@ -3,20 +3,22 @@
 import secrets
 import time
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from core.engine.jobs import Progress, wait_for_spark
 from core.engine.session import Engine
 from core.fraud.features import Features, asking
-from core.fraud.keys import merged, relabelled, verdicts_on
+from core.fraud.keys import decided_payments, merged, relabelled, verdicts_on
 from core.fraud.labels import FRAUD, UNKNOWN
 from core.fraud.payments import Payments
 from core.fraud.reasons import Explainer
 from core.fraud.settings import TrainSettings, duration_s
-from core.fraud.split import PARTS, TEST, TRAIN, VALIDATION, Split, split
+from core.fraud.split import TEST, TRAIN, VALIDATION, Split, count_parts, plan_split
 from core.fraud.stored import MODEL, SCORES, FraudModel, PaymentRun
 from core.learn.encoding import Encoder
 from core.learn.evaluation import Ranking
@@ -44,18 +46,20 @@ def train(
 ) -> FraudModel:
     """Reviewers' verdicts overrule the file's labels. `previous` is a model to compare with."""
     started = time.monotonic()
-    verdicts = verdicts_on(payments, workspace.verdicts)
+    decided = decided_payments(workspace.verdicts, payments.simulated)
+    verdicts = verdicts_on(payments.table, payments.layout, decided)
     payments = replace(payments, table=relabelled(payments.table, verdicts))
     features = Features(payments.layout, duration_s(settings.label_delay))
-    parts = split(payments, settings)
+    split = plan_split(payments, settings)
     wait_for_spark(engine, progress, 0.05)
     progress(0.15, "Computing features")
-    sample = _featured_sample(payments, parts, features, engine)
-    rows, inputs = sample["row"].to_numpy(), features.inputs(sample)
-    part = parts.parts[rows]
+    # Only the sample's features ever reach this process, however many payments there are.
+    asked = payments.spread(engine, partial(_ask_for_sample, features, split, decided))
+    sample = features.on_spark(asked, payments.count).collect().sort_by("row")
+    part, labels, weights = (sample[name].to_numpy() for name in ("part", "label", "weight"))
+    inputs = features.inputs(sample)
     encoder = Encoder.fit(inputs.filter(part != TEST))
-    is_fraud = sample["label"].to_numpy() == FRAUD
-    examples = Examples(encoder.matrix(inputs), is_fraud, parts.weights[rows])
+    examples = Examples(encoder.matrix(inputs), labels == FRAUD, weights)
 
     best, *others = search(
         RECIPES[settings.method],
@@ -76,29 +80,28 @@ def train(
     )
     final = replace(tested, scorer=fit(best.recipe, examples.thinned(REFIT_PER_CLASS), engine))
     progress(0.95, "Saving the model")
-    test_rows, test_order = inputs.filter(part == TEST), parts.order[rows[part == TEST]]
-    figures = ("log_loss", "auc", "average_precision")
+    counts = count_parts(part, labels, weights) if payments.in_place else split.counts
     facts = {
         "kind": MODEL,
         "name": payments.name,
         "model": secrets.token_hex(8),
         "simulated": payments.simulated,
+        "in_place": bool(payments.in_place),
         "layout": asdict(payments.layout),
         "settings": asdict(settings),
-        "verdicts": int((verdicts != UNKNOWN).sum()),
-        "counts": parts.counts.tolist(),
-        "spans": [parts.span(each) for each in PARTS],
-        "trials": [
-            {"recipe": str(trial.recipe)} | {name: getattr(trial, name) for name in figures}
-            for trial in (best, *others)
-        ],
-        "drivers": _drivers(final, features, inputs.filter(is_fraud)),
-        "comparison": previous and _compare(previous, features, test_rows, test, test_order),
+        "verdicts": int(np.count_nonzero(sample["reviewed"])),
+        "counts": counts.tolist(),
+        "spans": split.spans,
+        "unseen_from": split.cuts[:, 1].max(),
+        "trials": [trial.summary() for trial in (best, *others)],
+        "drivers": _drivers(final, features, inputs.filter(examples.labels)),
+        "comparison": previous and _compare(previous, features, sample.filter(part == TEST), test),
         "seconds": time.monotonic() - started,
     }
     tables = {"model": final.to_table(), "tested": tested.to_table(), "test": test}
-    tables |= {"payments": payments.table, "unread": payments.unread}
-    return FraudModel(workspace.runs.add(facts, tables))
+    # A sample would be a false history. One payment is kept for the what-if form to start from.
+    tables["payments"] = payments.table[-1:] if payments.in_place else payments.table
+    return FraudModel(workspace.runs.add(facts, tables | {"unread": payments.unread}))
 
 
 def retrain(
@@ -137,15 +140,16 @@ def latest_like(payments: Payments, workspace: Workspace) -> FraudModel | None:
     return next(alike, None)
 
 
-def _featured_sample(
-    payments: Payments, parts: Split, features: Features, engine: Engine
+def _ask_for_sample(
+    features: Features, split: Split, decided: pa.Table, rows: pa.Table
 ) -> pa.Table:
-    """Only the sample's features ever reach this process, however many payments there are."""
-    asked = asking(payments.table, parts.weights > 0)
-    if payments.layout.roles.time:
-        first, last = parts.span(*PARTS)
-        asked = asked.filter((parts.order >= first - features.reach_s) & (parts.order <= last))
-    return features.on_spark(asked, engine, lambda rows: rows).collect().sort_by("row")
+    """A kernel. It drops the rows that are not even history to the training period."""
+    if split.period:
+        (first, last), time = split.period, pc.field("time")
+        rows = rows.filter((time >= first - features.reach_s) & (time < last))
+    verdicts = verdicts_on(rows, features.layout, decided)
+    rows = split.place(relabelled(rows, verdicts).append_column("reviewed", [verdicts != UNKNOWN]))
+    return asking(rows.drop_columns("id"), rows["weight"].to_numpy() > 0)
 
 
 def _drivers(model: Model, features: Features, frauds: pa.Table) -> dict[str, float]:
@@ -157,7 +161,7 @@ def _drivers(model: Model, features: Features, frauds: pa.Table) -> dict[str, fl
 
 
 def _compare(
-    previous: FraudModel, features: Features, inputs: pa.Table, test: pa.Table, order: np.ndarray
+    previous: FraudModel, features: Features, featured: pa.Table, test: pa.Table
 ) -> dict[str, Any] | None:
     """Both models as they were tested, on the test rows that neither has learnt from."""
     if (
@@ -166,11 +170,11 @@ def _compare(
         or not previous.layout.features.items() <= features.layout.features.items()
     ):
         return None
-    unseen = order > previous.stored.facts["spans"][VALIDATION][1]
+    unseen = featured["order"].to_numpy() >= previous.stored.facts["unseen_from"]
     new, labels, weights = (column.to_numpy() for column in test.filter(unseen).columns[:3])
     if labels.all() or not labels.any():
         return None
-    old = previous.tested.probabilities(inputs.filter(unseen))
+    old = previous.tested.probabilities(featured.filter(unseen))
     rankings = [Ranking.of(scores, labels, weights) for scores in (old, new)]
     return {
         "created": previous.stored.facts["created"],

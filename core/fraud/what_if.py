@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from core.fraud.features import asking
 from core.fraud.labels import UNKNOWN
-from core.fraud.payments import own
+from core.fraud.payments import numbered, own
+from core.fraud.scoring import LOWEST_EXPLAINED
 from core.fraud.stored import FraudModel
 
 
@@ -39,13 +40,14 @@ def what_if(model: FraudModel, payment: Mapping[str, Any]) -> Answer:
         related |= np.asarray(pc.equal(table[name], typed[name][0]).fill_null(False))
     history = table.filter(related).filter(pc.field("time") < typed["time"][0])
     rows = pa.concat_tables([history, typed])
-    featured = model.features.of(asking(rows, np.arange(len(rows)) == len(history)))
+    featured = model.features.of(asking(numbered(rows), np.arange(len(rows)) == len(history)))
     contributions = model.classifier.contributions(featured)
+    (probability,) = model.classifier.probabilities(featured).tolist()
     (reasons,), _ = model.explainer.reasons(featured, contributions)
     (pulls,) = model.explainer.by_topic(contributions).tolist()
     return Answer(
-        float(model.classifier.probabilities(featured)[0]),
-        reasons,
+        probability,
+        reasons if probability >= LOWEST_EXPLAINED else "",
         dict(zip(model.explainer.topics.tolist(), pulls, strict=True)),
         len(history),
     )

@@ -34,6 +34,10 @@ class Trial:
     auc: float
     average_precision: float
 
+    def summary(self) -> dict[str, str | float]:
+        figures = ("log_loss", "auc", "average_precision")
+        return {"recipe": str(self.recipe)} | {name: getattr(self, name) for name in figures}
+
 
 def search(
     recipes: Sequence[Recipe],

@@ -14,6 +14,8 @@ from core.jit import compiled, inner
 from core.learn.examples import Examples
 
 PATIENCE_ROUNDS = 40
+LEAST_GAIN = 0.002
+"""Over that many rounds, as a share of the log loss of knowing nothing."""
 CELLS_FOR_THREADS = 5_000_000
 BLOCK_ROWS = 64
 
@@ -66,6 +68,8 @@ def grow(
     """With `validation`, stops once that no longer gains. The recipe says at which round."""
     import lightgbm
 
+    shares = examples.totals / examples.totals.sum()
+
     def dataset(rows: Examples) -> lightgbm.Dataset:
         return lightgbm.Dataset(rows.matrix, rows.labels, weight=rows.weights)
 
@@ -84,6 +88,7 @@ def grow(
         "lambda_l2": 5.0,
         "max_delta_step": 10.0,
         "early_stopping_round": PATIENCE_ROUNDS if validation else 0,
+        "early_stopping_min_delta": LEAST_GAIN * -(shares @ np.log(shares)),
         # Threads wait for each other by spinning, which costs more than they gain on little data.
         "num_threads": 1 if examples.matrix.size < CELLS_FOR_THREADS else 0,
         "deterministic": True,
@@ -108,7 +113,7 @@ def _flatten(root: dict[str, Any], first: int) -> list[list[float]]:
             rows.append([0, np.finfo(float).max, False, first + len(rows), node["leaf_value"]])
             continue
         children = [node["left_child"], node["right_child"]]
-        sizes = [child.get("leaf_count") or child["internal_count"] for child in children]
+        sizes = list(map(_size, children))
         # Where training saw no missing value, LightGBM would read it as 0. It follows the crowd.
         learnt = node["missing_type"] == "NaN"
         missing_left = node["default_left"] if learnt else sizes[0] >= sizes[1]
@@ -119,11 +124,23 @@ def _flatten(root: dict[str, Any], first: int) -> list[list[float]]:
                 node["threshold"],
                 not missing_left,
                 left,
-                node["internal_value"],
+                _mean_leaf(node),
             ]
         )
         queue += children
     return rows
+
+
+def _size(node: dict[str, Any]) -> int:
+    return node.get("leaf_count") or node.get("internal_count") or 1
+
+
+def _mean_leaf(node: dict[str, Any]) -> float:
+    """LightGBM's own value for a node leans to its doubtful rows, and so is not a typical one."""
+    if "leaf_value" in node:
+        return node["leaf_value"]
+    children = node["left_child"], node["right_child"]
+    return sum(_size(child) * _mean_leaf(child) for child in children) / sum(map(_size, children))
 
 
 @inner

@@ -4,8 +4,10 @@ import pytest
 
 from benchmarks.payments import payments_of
 from benchmarks.payments_recipe import DELAY_S, with_features
+from core.engine.parcels import Parcels
 from core.files.raw import RawTable
 from core.fraud.features import Features, asking
+from core.fraud.payments import numbered
 from core.fraud.settings import DAY_S
 
 START = 1_700_000_000
@@ -33,7 +35,7 @@ def prepared(seed):
 
 
 def matrix(features, table, wanted):
-    return features.inputs(features.of(asking(table, wanted))).to_pandas()
+    return features.inputs(features.of(asking(numbered(table), wanted))).to_pandas()
 
 
 def changed(table, **columns):
@@ -76,8 +78,8 @@ def test_spark_gives_the_same_features_as_one_call_also_with_blanks(engine):
         name: pa.array(table[name].to_pylist(), mask=rng.random(len(table)) < 0.1)
         for name in ("column CUSTOMER_ID", "column TERMINAL_ID", "amount", "time")
     }
-    asked = asking(changed(table, **blanks), rng.random(len(table)) < 0.5)
-    dealt = features.on_spark(asked, engine, lambda rows: rows).collect().sort_by("row")
+    asked = asking(numbered(changed(table, **blanks)), rng.random(len(table)) < 0.5)
+    dealt = features.on_spark(Parcels.of(engine, asked), len(asked)).collect().sort_by("row")
     assert dealt.to_pandas().equals(features.of(asked).to_pandas())
 
 

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +13,10 @@ from core.errors import RetraceError
 from core.files import export
 from core.files.raw import RawTable
 from core.files.tables import read_path
-from core.fraud import split as splitting
+from core.fraud import source, split
 from core.fraud.evaluation import Evaluation
-from core.fraud.keys import verdicts_on
-from core.fraud.payments import own
+from core.fraud.keys import decided_payments, verdicts_on
+from core.fraud.payments import numbered, own
 from core.fraud.sample import SampleSettings, simulate_payments
 from core.fraud.settings import DAY_S, TrainSettings
 from core.fraud.stored import FraudModel
@@ -36,23 +35,48 @@ def retrace(folder, *arguments):
 
 def test_the_parts_follow_one_another_within_the_period(model):
     period = TrainSettings(train_from="2025-04-01", train_until="2025-04-30")
-    parts = splitting.split(model.payments, period)
-    ends = [end for part in splitting.PARTS for end in parts.span(part)]
-    assert ends == sorted(set(ends))
-    days = (np.array([ends[0], ends[-1]], int) // DAY_S).astype("datetime64[D]")
+    ends = np.ravel(split.plan_split(model.payments, period).spans)
+    assert (np.diff(ends) > 0).all()
+    days = (ends[[0, -1]] // DAY_S).astype(int).astype("datetime64[D]")
     assert days.astype(str).tolist() == ["2025-04-01", "2025-04-30"]
     with pytest.raises(RetraceError, match="widen the period"):
-        splitting.split(model.payments, TrainSettings(train_from="2030-01-01"))
+        split.plan_split(model.payments, TrainSettings(train_from="2030-01-01"))
 
 
 def test_a_bounded_sample_stands_for_all_labelled_rows(model, monkeypatch):
-    monkeypatch.setattr(splitting, "MOST_PER_CLASS", np.array([500, 500, 500]))
-    parts = splitting.split(model.payments, TrainSettings())
-    labels = model.payments.table["label"].to_numpy()
-    assert (parts.weights[labels == 1] == 1).all()
-    assert not parts.weights[labels == -1].any()
-    assert np.count_nonzero(parts.weights[labels == 0]) < 1_600
-    assert parts.weights[labels == 0].sum() == pytest.approx((labels == 0).sum(), rel=0.03)
+    monkeypatch.setattr(split, "MOST_PER_CLASS", np.array([500, 500, 500]))
+    table = numbered(model.payments.table)
+    table = table.append_column("reviewed", [np.zeros(len(table), bool)])
+    weights = split.plan_split(model.payments, TrainSettings()).place(table)["weight"].to_numpy()
+    labels = table["label"].to_numpy()
+    assert (weights[labels == 1] == 1).all()
+    assert not weights[labels == -1].any()
+    assert np.count_nonzero(weights[labels == 0]) < 1_600
+    assert weights[labels == 0].sum() == pytest.approx((labels == 0).sum(), rel=0.03)
+
+
+def test_spark_trains_and_scores_in_place_while_the_app_sees_only_samples(
+    model, scores, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(source, "SAMPLE_ROWS", 4_000)
+    monkeypatch.setattr(split, "MOST_PER_CLASS", np.array([2_000, 2_000, 2_000]))
+    table = simulate_payments(SampleSettings())
+    export.write(table.drop_columns("occupation"), file := tmp_path / "payments.parquet")
+    jobs = table.group_by(["card_id", "occupation"]).aggregate([])
+    export.write(jobs, customers := tmp_path / "customers.csv")
+    given = [file.as_uri(), "--customers", customers, "--model", tmp_path / "model"]
+
+    assert retrace(tmp_path, "train", *given, "--method", "trees") == 0
+    trained = FraudModel.open(tmp_path / "model")
+    assert len(trained.test) < 2_500
+    assert Evaluation(trained).ranking.auc > 0.85
+    frauds = [np.sum(each.stored.facts["counts"], axis=0)[1] for each in (trained, model)]
+    assert frauds[0] == frauds[1]
+
+    model.save(tmp_path / "model")
+    assert retrace(tmp_path, "score", *given, "--out", (tmp_path / "out.parquet").as_uri()) == 0
+    written = pq.read_table(tmp_path / "out.parquet").sort_by("id")
+    assert written.to_pydict() == scores.listing().to_pydict()
 
 
 def test_the_sample_is_learnt_and_its_probabilities_come_true(model):
@@ -139,11 +163,8 @@ def test_verdicts_become_labels_and_the_new_model_is_compared(
 
     table = model.payments.table
     next_year = table.set_column(1, "time", [table["time"].to_numpy() + 365 * DAY_S])
-    for other in (
-        replace(model.payments, table=next_year),
-        replace(model.payments, simulated=False),
-    ):
-        assert (verdicts_on(other, verdicts) == -1).all()
+    assert (verdicts_on(next_year, model.layout, decided_payments(verdicts, True)) == -1).all()
+    assert not len(decided_payments(verdicts, simulated=False))
 
 
 def test_thirty_rows_train_with_the_whole_grid(tmp_path, capsys):

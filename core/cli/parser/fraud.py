@@ -6,6 +6,7 @@ from typing import Any
 
 from core.cli.parser.common import add_bare_command, add_command, add_tool
 from core.cli.parser.reading import add_dates, add_spelling
+from core.engine.places import path_or_place
 
 
 def add_commands(tools: Any) -> None:
@@ -31,7 +32,9 @@ def add_commands(tools: Any) -> None:
     add("--train-until", metavar="DATE", help="the last day or moment to train on")
     add("--method", choices=["best", "linear", "trees"], help="(default: best on validation)")
 
-    score = add_command(commands, "fraud", "score", "give every payment a fraud probability")
+    score = add_bare_command(commands, "fraud", "score", "give every payment a fraud probability")
+    out = "a .csv or .parquet; Spark itself writes a URL or table:NAME"
+    score.add_argument("--out", type=path_or_place, required=True, metavar="F", help=out)
     _add_files(score, "the folder of a trained model")
     for parser in (train, score):
         add_spelling(parser)
@@ -44,7 +47,8 @@ def add_commands(tools: Any) -> None:
 
 def _add_files(parser: ArgumentParser, model: str) -> None:
     add = parser.add_argument
-    add("files", nargs="+", type=Path, metavar="FILE", help="a table with a row per payment")
+    what = "a table with a row per payment; Spark itself reads a URL or table:NAME"
+    add("files", nargs="+", type=path_or_place, metavar="FILE", help=what)
     add("--model", type=Path, required=True, metavar="DIR", help=model)
     add("--customers", type=Path, metavar="FILE", help="a table with a row per customer, to join")
     add("--join", metavar="COL", help="the column that both tables have, or OURS=THEIRS")

@@ -40,7 +40,9 @@ def start_scoring(
 def offer_retraining(model: FraudModel) -> None:
     engine, workspace = services().engine, services().workspace
     purpose = "Adds the payments scored since, takes verdicts as labels, and compares the models."
-    if st.button("Train again with verdicts", help=purpose, icon=":material/model_training:"):
+    if model.stored.facts["in_place"]:
+        st.caption("Spark read these payments where they lie. Train again from the command line.")
+    elif st.button("Train again with verdicts", help=purpose, icon=":material/model_training:"):
         _start(
             f"Training again on {model.stored.facts['name']}",
             lambda progress: training.retrain(model, engine, workspace, progress),

@@ -31,7 +31,8 @@ def show_model(model: FraudModel) -> None:
     if comparison := evaluation.comparison():
         st.info(plain(comparison), icon=":material/compare_arrows:")
     with st.container(horizontal=True):
-        if st.button("Score these payments", type="primary", icon=":material/gavel:"):
+        at_hand = not facts["in_place"]
+        if at_hand and st.button("Score these payments", type="primary", icon=":material/gavel:"):
             start_scoring(facts["name"], lambda: model.payments, model, chosen_threshold(model))
         offer_retraining(model)
         download("Download the model", model.zipped, "model.zip")

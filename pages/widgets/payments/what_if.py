@@ -24,7 +24,7 @@ def show_what_if(model: FraudModel) -> None:
     answer = what_if(model, payment)
     with result:
         st.metric("Fraud probability", f"{answer.probability:.1%}", border=True)
-        st.markdown(plain(answer.reasons) or "Nothing speaks against this payment.")
+        st.markdown(plain(answer.reasons) or "Little speaks against this payment.")
         pulls = pull_bars(answer.pulls, "Pull on the log-odds, against a typical payment")
         show_chart(pulls, "What moves this probability", "pulls")
         if model.layout.roles.entities:
@@ -41,7 +41,7 @@ def _ask(model: FraudModel, usual: dict[str, Any]) -> dict[str, Any]:
         key = look(name)["key"]
         # A number input can be emptied only if its own default is empty.
         st.session_state.setdefault(key, None if pd.isna(usual[name]) else usual[name])
-        typed = st.number_input(plain(label), value=None, step=1.0, format="%g", **look(name))
+        typed = st.number_input(plain(label), value=None, step=1.0, format="%f", **look(name))
         return math.nan if typed is None else typed
 
     if roles.amount:
