@@ -5,11 +5,11 @@ from dataclasses import fields
 from pathlib import Path
 
 from core.cli.common import (
-    first_places,
     progress_to_stderr,
     read_input,
     remembered,
     say,
+    say_findings,
     say_rejected,
     settings_from,
     spelling_from,
@@ -110,10 +110,8 @@ def _open(options: Namespace, engine: Engine) -> Source:
 
 def _payments(source: Source, layout: Layout, options: Namespace) -> Payments:
     payments = source.payments(layout, spelling_from(options))
-    for found in findings_by_cause(payments.unread, "cause", "read as blank"):
-        count = f"{found.count:,}" + " in a sample" * bool(payments.in_place)
-        lines = first_places(found.rows, len(source.raw.parts) > 1)
-        say(f"{found.what}: {count} ({found.action}; correct or empty {lines})")
+    action = "Read as blank until corrected" + "; counted in a sample" * bool(payments.in_place)
+    say_findings(findings_by_cause(payments.unread, "cause", action))
     return payments
 
 
