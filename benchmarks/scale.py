@@ -96,8 +96,7 @@ def cities(folder: Path) -> None:
 
 def in_place(folder: Path) -> None:
     heading("Read and written by Spark", "Cities", *COSTS, *QUALITY)
-    for count in (1, 4):
-        row(count, *scan(write_cities(folder / "cities.parquet", count), in_place=True))
+    row(1, *scan(write_cities(folder / "cities.parquet", 1), in_place=True))
 
 
 def density(folder: Path) -> None:

@@ -3,12 +3,14 @@
 import atexit
 import os
 import re
+from types import SimpleNamespace
 
 import grpc
 from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 from pyspark.sql.connect.client import DefaultChannelBuilder
 from pyspark.sql.connect.client.retries import DefaultPolicy
+from pyspark.sql.connect.session import SparkSession as RemoteSession
 
 from core.engine.address import ANSWER_S, Address
 from core.engine.link import SESSION_SETTINGS
@@ -28,6 +30,8 @@ class ConnectLink:
                 tls = " with TLS, which a token turns on" * ("token=" in address.url)
                 raise address.unreachable(f"no Spark Connect server answers there{tls}") from None
         self.spark = SparkSession.Builder().remote(address.url).create()
+        # Spark ML looks here for the session. PySpark would show it to this thread only.
+        RemoteSession._active_session = SimpleNamespace(session=self.spark)  # type: ignore[assignment]
         self.spark.client.set_retry_policies([RETRIES])
         atexit.register(self.close)
         try:

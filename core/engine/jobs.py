@@ -62,6 +62,7 @@ class Job:
     def _report(self, done: float, message: str) -> None:
         if self._cancelling.is_set():
             raise CancelledError
+        self.engine.tag(self.id)  # A job may report from threads of its own.
         self.done, self.message = done, message
 
     def _interrupt(self) -> None:

@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from core import defaults
@@ -68,6 +69,9 @@ class Engine:
     def tag(self, job_id: str) -> None:
         """Mark all that the calling thread runs from now on."""
         self._thread.job_id = job_id
+        if link := self._opened:
+            with suppress(Exception):  # If Spark is gone, the next session is marked instead.
+                link.tag(job_id)
 
     def interrupt(self, job_id: str) -> None:
         if link := self._opened:

@@ -16,8 +16,8 @@ from core.errors import RetraceError
 from core.lsh.blocks import Task, pairing
 from core.lsh.join import JoinSettings, join_block, with_spans, without_empty
 from core.lsh.tuning import Lab
-from core.trips.in_place import PLACE_ROWS, Source, read_in_place, write_in_place
-from core.trips.pairs import SAMPLE_TRIPS, WAYS_OUT, PairRun, PairSettings
+from core.trips.in_place import PLACE_ROWS, Source, TripsInPlace, read_in_place, write_in_place
+from core.trips.pairs import SAMPLE_TRIPS, WAYS_OUT, WITHIN_A_CELL, PairRun, PairSettings
 from core.workspace.store import Workspace
 
 KEPT_PAIRS = 20_000
@@ -78,7 +78,16 @@ def pairs_in_place(
     }
     positions = {side: rows.searchsorted(kept[side]) for side in "ab"}
     tables = {"pairs": pa.table(positions | {"similarity": kept["similarity"]})}
-    return PairRun(workspace.runs.add(facts, tables | {"findings": read.findings}), dataset)
+    findings = _with_cell_findings(read, compared)
+    return PairRun(workspace.runs.add(facts, tables | {"findings": findings}), dataset)
+
+
+def _with_cell_findings(read: TripsInPlace, compared: int) -> pa.Table:
+    """A usable trip that was not compared has no cells."""
+    set_aside = read.findings.filter(pc.field("action") == "Set aside")["count"].to_numpy().sum()
+    within = {"what": WITHIN_A_CELL, "action": "Set aside", "file": read.name}
+    rows = [within | {"count": count}] if (count := read.count - set_aside - compared) else []
+    return pa.concat_tables([read.findings, pa.Table.from_pylist(rows, read.findings.schema)])
 
 
 def _sets(settings: PairSettings, trips: pa.Table) -> pa.Table:

@@ -79,7 +79,8 @@ def offer_pairs(label: str, dataset: Dataset, settings: PairSettings) -> None:
 def show_pairs(run: PairRun) -> None:
     headline = st.container(horizontal=True)
     found = run.stored.facts.get("in_place", {}).get("pairs", 0)
-    explain_in_place(run, f"the {len(run.pairs):,} most similar of the {found:,} pairs")
+    kept = f"the {len(run.pairs):,} most similar of the {found:,} pairs"
+    explain_in_place(run, kept if found > len(run.pairs) else "the trips that are in a pair")
     control, chart = st.columns(2, gap="medium", vertical_alignment="center")
     lowest = run.settings.join.threshold
     threshold = control.slider(

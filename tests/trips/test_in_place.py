@@ -11,10 +11,11 @@ from core.cli import main
 from core.engine.places import Place
 from core.errors import RetraceError
 from core.files import export
+from core.trips.cells import Grid
 from core.trips.columns import Reading
 from core.trips.demo.fleet import DemoSettings, simulate_fleet
 from core.trips.in_place import Source
-from core.trips.pairs import PairSettings, find_pairs
+from core.trips.pairs import WITHIN_A_CELL, PairSettings, find_pairs
 from core.trips.pairs_in_place import pairs_in_place
 from core.trips.scan.case import Case
 from core.trips.scan.drivers import rank_drivers
@@ -104,14 +105,16 @@ def test_pairs_of_two_paths_are_an_uploads_pairs(engine, workspace, week, at, tm
     first, second = source(at("a.parquet", week[:400])), source(at("b.parquet", week[350:]))
     (left_by_a_failure := tmp_path / "pairs.parquet/_temporary/0/task_1").mkdir(parents=True)
     (left_by_a_failure / "part-0.parquet").write_text("half")
+    coarse = Grid(cell_m=1000)
     run = pairs_in_place(
-        first, PairSettings(), engine, workspace, quietly, second, at("pairs.parquet")
+        first, PairSettings(coarse), engine, workspace, quietly, second, at("pairs.parquet")
     )
     both = dataset_of(week[:400]).followed_by(dataset_of(week[350:]))
-    upload = find_pairs(both, PairSettings(against_from=400), engine, workspace, quietly)
+    upload = find_pairs(both, PairSettings(coarse, against_from=400), engine, workspace, quietly)
     expected = as_dict(upload.listing())
     assert as_dict(pq.read_table(tmp_path / "pairs.parquet")) == expected != {}
     assert as_dict(run.listing()) == expected
+    assert counts(run.findings)[WITHIN_A_CELL] == counts(upload.findings)[WITHIN_A_CELL]
 
 
 @pytest.mark.parametrize(
