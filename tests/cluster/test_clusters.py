@@ -22,6 +22,9 @@ from tests.cluster.work import JOBS, city
 TOKEN = "open-sesame"
 TOLERANCE = 1e-4
 
+# The first test also compiles every kernel, and runs every job on embedded Spark.
+pytestmark = pytest.mark.timeout(600)
+
 
 @pytest.fixture(scope="module")
 def expected(engine, tmp_path_factory):
