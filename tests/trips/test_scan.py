@@ -169,7 +169,7 @@ def polylines(routes, **reading):
         f'{name},{NOON + 9999 * n},"{json.dumps(route)}"'
         for n, (name, route) in enumerate(routes.items())
     ]
-    return dataset_from("\n".join(["id,time,route", *rows]), **reading)
+    return dataset_from("\n".join(["id,time,route", *rows]), lat_first=False, **reading)
 
 
 def test_a_recorded_route_with_no_times_is_judged_and_a_planned_one_is_not(scan, rides):
@@ -269,4 +269,4 @@ def test_drivers_who_pass_traces_round_form_a_ring(scan, rides):
 def test_a_trips_key_never_changes():
     """Stored verdicts are filed under it."""
     text = 'id,driver,time,route\na,b,1700000000,"[[10.5,50.25],[10.51,50.26]]"'
-    assert dataset_from(text).trips["key"].to_pylist() == [6288636639561846493]
+    assert dataset_from(text, lat_first=False).trips["key"].to_pylist() == [6288636639561846493]
