@@ -1,6 +1,6 @@
 """The recommender on MovieLens 100K beside its rivals, and on a large simulated log.
 
-Name `quality`, `variants` or `scale` to run one part.
+Name `quality` or `scale` to run one part.
 """
 
 import os
@@ -9,7 +9,6 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -99,7 +98,7 @@ def retrace(engine: Engine, settings: Settings, train: pd.DataFrame) -> np.ndarr
     return scores
 
 
-def quality(variants: bool = False) -> None:
+def quality() -> None:
     engine, defaults = Engine("local[*]"), Settings()
     models: dict[str, Callable[[pd.DataFrame], np.ndarray]] = {
         "Popularity": popularity,
@@ -107,13 +106,6 @@ def quality(variants: bool = False) -> None:
         "EASE": ease,
         "Retrace": partial(retrace, engine, defaults),
     }
-    if variants:
-        models = {
-            "Retrace, no times": lambda train: retrace(
-                engine, defaults, train.drop(columns="time")
-            ),
-            "Retrace, `--aim next`": partial(retrace, engine, replace(defaults, aim="next")),
-        }
     columns = ["Model", "nDCG@10", "By seed", "Precision", "Recall", "Coverage", "Seconds"]
     for how in SPLITS:
         heading(f"MovieLens 100K, {how}", *columns)
@@ -174,7 +166,6 @@ def in_browser(workspace: Path, run_id: str) -> None:
 if __name__ == "__main__":
     parts: dict[str, Callable[[], None]] = {
         "quality": quality,
-        "variants": partial(quality, variants=True),
         "scale": scale,
     }
     for part in sys.argv[1:] or parts:
