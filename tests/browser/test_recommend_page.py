@@ -29,7 +29,7 @@ def test_sample_lists_rules_and_export(page, url):
     expect(page.get_by_text(re.compile("Popularity alone: 0"))).to_have_count(5)
     page.get_by_role("tab", name="Rules").click()
     page.get_by_test_id("stDataFrame").locator("visible=true").click(position={"x": 16, "y": 52})
-    page.keyboard.press("Delete")
+    page.get_by_role("button", name="Delete row(s)").click()
     expect(page.get_by_role("button", name="Apply to everyone")).to_be_visible()
     page.get_by_role("tab", name="Lists").click()
     expect(funnel(page, "Allowed")).to_have_text("Allowed by the rules: 1,500")

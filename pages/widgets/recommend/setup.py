@@ -76,7 +76,8 @@ def _ask_roles(
     chosen = {}
     for slot, (name, role) in zip(st.columns(len(roles)), roles.items(), strict=True):
         with slot:
-            chosen[name] = choose(role.label, headers, key, guess.get(name), "None") or ""
+            header = choose(role.label, headers, f"{name} {key}", guess.get(name), "None")
+        chosen[name] = header or ""
     return chosen
 
 
