@@ -42,7 +42,7 @@ def holds_dates(column: values.Column) -> bool:
 
 
 def categories(column: values.Column) -> values.Column:
-    return pc.utf8_lower(text(column))
+    return pc.utf8_lower(pc.utf8_normalize(text(column), "NFKC"))
 
 
 def numbers(column: values.Column, spelling: Spelling) -> np.ndarray:

@@ -1,3 +1,5 @@
+import re
+
 import pyarrow.csv
 from playwright.sync_api import expect
 
@@ -55,4 +57,4 @@ def test_an_upload_is_trained_on_scored_reviewed_and_trained_on_again(page, url,
     page.get_by_role("button", name="Train again with verdicts").click()
     expect(page.get_by_text("neither has learnt from")).to_be_visible()
     page.get_by_role("tab", name="Training").click()
-    expect(page.get_by_text("Verdicts used as labels: 1")).to_be_visible()
+    expect(page.get_by_text(re.compile(r"Verdicts used as labels\W+1$"))).to_be_visible()
