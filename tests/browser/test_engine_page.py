@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 from benchmarks.browser import running_app
 from core.trips.demo.fleet import DemoSettings, simulate_fleet
 
+ON_SPARK_MS = 150_000  # Spark starts, and its workers may have to compile.
+
 
 @pytest.fixture(scope="module")
 def listed(tmp_path_factory):
@@ -39,7 +41,8 @@ def test_a_cluster_that_is_down_is_shown_and_left_for_embedded_spark(page, url, 
     assert "barley" not in page.content()
     page.get_by_label("Spark settings").fill("spark.driver.memory=2g")
     page.get_by_role("button", name="Use embedded Spark").click()
-    expect(page.get_by_test_id("stMetric").filter(has_text="Java memory")).to_contain_text("2g")
+    memory = page.get_by_test_id("stMetric").filter(has_text="Java memory")
+    expect(memory).to_contain_text("2g", timeout=ON_SPARK_MS)
     page.get_by_role("button", name="Check the workers").click()
     expect(page.get_by_text("has all that Retrace needs")).to_be_visible()
 
@@ -52,7 +55,7 @@ def test_a_cluster_that_is_down_is_shown_and_left_for_embedded_spark(page, url, 
     typed.fill(str(listed / "trips.parquet"))
     typed.press("Enter")
     page.get_by_role("button", name="Scan for fraud").click()
-    expect(page.get_by_text("Spark read these trips in place")).to_be_visible()
+    expect(page.get_by_text("Spark read these trips in place")).to_be_visible(timeout=ON_SPARK_MS)
     expect(page.get_by_test_id("stMetric").filter(has_text="scanned")).to_contain_text("600")
     page.get_by_role("button", name="Review the cases").click()
     expect(page.get_by_text("Replay of trip").first).to_be_visible()
