@@ -1,8 +1,10 @@
 """A table of descriptions as the user gave it, in the one schema that the jobs read."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +16,7 @@ from core.files.headers import guess_roles, listing
 from core.files.tables import RawTable, read_path
 from core.files.values import Column, any_starts_with, is_list, is_text, to_text
 from core.text.roles import ALIASES
+from core.words.segmenting import fold
 
 # Some stores list categories as `[{level: 1, name: "Finance"}]`, which is not quite JSON.
 NAMED = re.compile(r"""\bname["']?\s*:\s*(?:"([^"]*)"|'([^']*)'|([^,}]+))""")
@@ -50,7 +53,7 @@ class Corpus:
             "id": ids,
             "title": pc.coalesce(texts.get("title", ids), ids),
             "text": texts["text"],
-            "categories": pa.array(map(_names, categories.to_pylist()), pa.list_(pa.string())),
+            "categories": _spelled_alike([_names(cell) for cell in categories.to_pylist()]),
         }
         return cls(raw.name, pa.table(columns), raw.rejected, roles, model_written)
 
@@ -102,5 +105,14 @@ def _names(cell: object) -> list[str]:
         names = ["".join(spellings) for spellings in NAMED.findall(text)]
     else:
         names = re.split("," if text.startswith("[") else "[|;]", text)
-    stripped = (str(name).strip("[]\"' ") for name in names if name is not None)
-    return list(dict.fromkeys(filter(None, stripped)))
+    stripped = (" ".join(str(name).split()).strip("[]\"' ") for name in names if name is not None)
+    return list(filter(None, stripped))
+
+
+def _spelled_alike(lists: list[list[str]]) -> pa.ListArray:
+    """`loans` and `Loans.` are one category, under its commonest spelling."""
+    usual: dict[str, str] = {}
+    counted = Counter(chain.from_iterable(lists)).most_common()
+    spelling = {name: usual.setdefault(fold(name).rstrip("."), name) for name, _ in counted}
+    unified = (list(dict.fromkeys(spelling[name] for name in names)) for names in lists)
+    return pa.array(unified, pa.list_(pa.string()))

@@ -42,6 +42,11 @@ def test_categories_are_read_in_any_usual_spelling(cell):
     assert corpus_of(text=["x"], category=[cell]).categories == ["A", "B"]
 
 
+def test_a_category_typed_in_another_way_is_the_same_category():
+    corpus = corpus_of(text=[*"abcd"], category=["loans", "Loans", "Loans", "LOANS."])
+    assert corpus.categories == ["Loans"]
+
+
 def test_two_long_columns_with_no_usual_name_are_asked_about():
     columns = {"one": ["a long text here"], "two": ["a long text there"]}
     with pytest.raises(RetraceError, match="--text"):
