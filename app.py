@@ -22,11 +22,11 @@ def main() -> None:
         st.Page("pages/trips.py", title="Trips", icon=":material/route:"),
         st.Page("pages/payments.py", title="Payments", icon=":material/credit_card:"),
         st.Page("pages/review.py", title="Review", icon=":material/gavel:"),
+        st.Page("pages/apps.py", title="Apps", icon=":material/apps:"),
+        st.Page("pages/recommend.py", title="Recommend", icon=":material/recommend:"),
         st.Page("pages/nearest.py", title="Nearest", icon=":material/near_me:"),
         st.Page("pages/tuning.py", title="Tuning", icon=":material/tune:"),
-        st.Page("pages/apps.py", title="Apps", icon=":material/apps:"),
         st.Page("pages/engine.py", title="Engine", icon=":material/memory:"),
-        st.Page("pages/recommend.py", title="Recommend", icon=":material/recommend:"),
         st.Page("pages/storage.py", title="Storage", icon=":material/database:"),
     ]
     page = st.navigation(pages + account_pages(), position="top")

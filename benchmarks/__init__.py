@@ -1,1 +1,1 @@
-"""Measures Retrace beside its peers. See docs/performance.md."""
+"""Measures Retrace beside its peers. See docs/performance/."""

@@ -14,6 +14,7 @@ ALL = [
     "vectors",
     "concepts",
     "words",
+    "apps_pages",
     "reading",
     "upload",
     "recommend",

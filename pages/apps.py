@@ -1,9 +1,6 @@
 import streamlit as st
 
-from core.text.concepts import ConceptSettings
-from core.text.corpus import Corpus
-from core.text.documents import Recipe
-from pages.widgets.descriptions.jobs import open_documents, start
+from pages.widgets.descriptions.jobs import open_documents, open_sample
 from pages.widgets.descriptions.setup import set_up
 from pages.widgets.descriptions.views import show_views
 from pages.widgets.files import upload_table
@@ -11,9 +8,7 @@ from pages.widgets.jobs import follow_job
 from pages.widgets.runs import run_bar
 from pages.widgets.text import plain, plain_errors
 
-KINDS = {"concepts": "Concepts in", "clones": "Clones in", "word vectors": "Word vectors of"}
-
-run_id, heading = run_bar(KINDS)
+run_id, heading = run_bar("apps")
 if run_id:
     with plain_errors():
         documents = open_documents(run_id)
@@ -33,5 +28,4 @@ else:
         "the wrong category or copy another's text."
     )
     if st.button("Or try sample finance apps", icon=":material/play_arrow:"):
-        # A few hundred short texts hold no more concepts than this.
-        start((Corpus.sample(), Recipe()), ConceptSettings(concepts=40, topics=20))
+        open_sample()

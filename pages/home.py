@@ -1,15 +1,41 @@
+from importlib import import_module
+
 import streamlit as st
 
+# Each tool's title, icon and purpose, and the module whose `open_sample` starts its demo.
 TOOLS = {
-    "trips": (
-        "Trips",
-        "route",
-        "Upload GPS traces, scan them for replays, or list similar routes.",
+    "payments": (
+        "Payments",
+        "credit_card",
+        "Train on labelled payments or claims, and give new ones a fraud probability with reasons.",
+        "payments.jobs",
     ),
-    "review": ("Review", "gavel", "Work through the flagged trips and record a verdict on each."),
-    "nearest": ("Nearest", "near_me", "Look up the trips that are most like a given one."),
-    "tuning": ("Tuning", "tune", "See what hash tables and thresholds do before you run them."),
+    "apps": (
+        "Apps",
+        "apps",
+        "Search app descriptions by meaning, and catch clones and apps in the wrong category.",
+        "descriptions.jobs",
+    ),
+    "recommend": (
+        "Recommend",
+        "recommend",
+        "Rank items for each user by the probability of a click, and see why each one is listed.",
+        "recommend.jobs",
+    ),
 }
+MORE = {
+    "review": ("Review", "gavel", "Record a verdict on each flagged trip or payment."),
+    "nearest": ("Nearest", "near_me", "Look up the trips most like a given one."),
+    "tuning": ("Tuning", "tune", "Try hash tables and thresholds before a run."),
+    "engine": ("Engine", "memory", "See Spark and its jobs, or connect to a cluster."),
+    "storage": ("Storage", "database", "See what takes space, and delete it."),
+}
+
+
+def open_sample(module: str) -> None:
+    # Imported late, so that the first page never waits for the numerical libraries.
+    import_module(f"pages.widgets.{module}").open_sample()
+
 
 st.title("Retrace", anchor=False)
 st.markdown("Tell a replayed GPS trace from an honest trip on the same road, and see why.")
@@ -17,14 +43,19 @@ st.markdown("Tell a replayed GPS trace from an honest trip on the same road, and
 with st.container(border=True):
     st.subheader("See it work", anchor=False)
     st.markdown("Scan a week of taxi trips in a **simulated** city, with planted replays.")
-    if st.button("Start the demo", type="primary", icon=":material/play_arrow:"):
-        # Imported late, so that the first page never waits for the numerical libraries.
-        from pages.widgets.trip_jobs import open_demo
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if st.button("Start the demo", type="primary", icon=":material/play_arrow:"):
+            open_sample("trip_jobs")
+        st.page_link("pages/trips.py", label="Or upload your own trips", icon=":material/upload:")
 
-        open_demo()
-
-for column, (page, (title, icon, purpose)) in zip(
+for column, (page, (title, icon, purpose, module)) in zip(
     st.columns(len(TOOLS), border=True), TOOLS.items(), strict=True
 ):
     column.page_link(f"pages/{page}.py", label=f"**{title}**", icon=f":material/{icon}:")
     column.markdown(purpose)
+    if column.button("Try the sample", key=page, icon=":material/play_arrow:"):
+        open_sample(module)
+
+for column, (page, (title, icon, purpose)) in zip(st.columns(len(MORE)), MORE.items(), strict=True):
+    column.page_link(f"pages/{page}.py", label=f"**{title}**", icon=f":material/{icon}:")
+    column.caption(purpose)

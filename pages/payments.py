@@ -1,8 +1,7 @@
 import streamlit as st
 
 from core.fraud.scoring import ScoreRun
-from core.fraud.stored import MODEL, SCORES
-from pages.widgets.jobs import follow_job
+from pages.widgets.jobs import KINDS_OF_RUN, follow_job
 from pages.widgets.payments.jobs import offer_sample, open_run
 from pages.widgets.payments.model import show_model
 from pages.widgets.payments.scores import show_scores
@@ -10,14 +9,12 @@ from pages.widgets.payments.upload import offer_training, upload_payments
 from pages.widgets.runs import run_bar
 from pages.widgets.text import plain_errors, titled
 
-KINDS = {MODEL: "Model of", SCORES: "Scores of"}
-
-run_id, heading = run_bar(KINDS)
+run_id, heading = run_bar("payments")
 if run_id:
     with plain_errors():
         run = open_run(run_id)
     facts = run.stored.facts
-    name = titled(f"{KINDS[facts['kind']]} {facts['name']}", facts["simulated"])
+    name = titled(f"{KINDS_OF_RUN['payments'][facts['kind']]} {facts['name']}", facts["simulated"])
     heading.title(name, anchor=False)
     show_scores(run) if isinstance(run, ScoreRun) else show_model(run)
     st.stop()

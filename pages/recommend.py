@@ -1,15 +1,14 @@
 import streamlit as st
 
-from core.recommend.run import KIND
 from pages.widgets.files import upload_table
 from pages.widgets.jobs import follow_job
-from pages.widgets.recommend.jobs import open_run, start_sample
+from pages.widgets.recommend.jobs import open_run, open_sample
 from pages.widgets.recommend.lists import show_run
 from pages.widgets.recommend.setup import set_up
 from pages.widgets.runs import run_bar
 from pages.widgets.text import plain_errors, titled
 
-run_id, heading = run_bar({KIND: "Recommendations from"})
+run_id, heading = run_bar("recommend")
 if run_id:
     with plain_errors():
         run = open_run(run_id)
@@ -28,4 +27,4 @@ else:
         "Users with attributes and items with titles can be added next."
     )
     if st.button("Or try a simulated video service", icon=":material/play_arrow:"):
-        start_sample()
+        open_sample()

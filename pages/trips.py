@@ -18,8 +18,6 @@ from pages.widgets.trip_jobs import (
 )
 from pages.widgets.upload import upload_other_trips, upload_trips
 
-KINDS = {"scan": "Scan of", "pairs": "Similar trips in"}
-
 
 def offer_in_place() -> None:
     panel = st.expander("Too large to upload? Have Spark read a path or table", on_change="rerun")
@@ -39,7 +37,7 @@ def offer_in_place() -> None:
                 go_to(job=start_pairs_in_place(source, pair_settings, out).id)
 
 
-run_id, heading = run_bar(KINDS)
+run_id, heading = run_bar("trips")
 if run_id:
     with plain_errors():
         run = open_run(run_id)

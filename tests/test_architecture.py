@@ -1,4 +1,5 @@
 import ast
+import re
 import shlex
 import subprocess
 import sys
@@ -41,7 +42,7 @@ def test_help_loads_no_heavy_library():
 
 
 def test_the_manuals_commands_parse():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
     commands = [
         line
         for page in pages
@@ -51,3 +52,9 @@ def test_the_manuals_commands_parse():
     assert len(commands) > 5
     for command in commands:
         assert build_parser().parse_args(shlex.split(command, comments=True)[1:]).command
+
+
+def test_the_manuals_links_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)

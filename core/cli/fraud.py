@@ -71,7 +71,7 @@ def score(options: Namespace) -> None:
     if shortfall := scoring.shortfall(payments, model):
         say(shortfall)
     if isinstance(options.out, Place):
-        from core.trips.in_place import write_in_place
+        from core.engine.writing import write_in_place
 
         scores = scoring.scores_on_spark(payments, model, engine)
         listing = scores.map(lambda table: table.select(scoring.LISTING.names))

@@ -19,6 +19,7 @@ from core.engine.jobs import Progress
 from core.engine.parcels import Parcels
 from core.engine.places import Place
 from core.engine.session import Engine
+from core.engine.writing import write_in_place
 from core.errors import RetraceError
 from core.files import export
 from core.files.raw import FileOptions
@@ -26,7 +27,7 @@ from core.lsh.index import Search
 from core.lsh.join import JoinSettings
 from core.trips.cells import Grid
 from core.trips.dataset import Dataset
-from core.trips.in_place import Source, write_in_place
+from core.trips.in_place import Source
 from core.trips.nearest import TripIndex
 from core.trips.pairs import PairSettings, find_pairs, hash_trips
 from core.trips.pairs_in_place import pairs_in_place

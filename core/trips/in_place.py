@@ -14,7 +14,6 @@ from core.engine.places import Place
 from core.engine.reading import LINE, read_rows
 from core.engine.session import Engine
 from core.errors import RetraceError
-from core.files.export import for_spreadsheets
 from core.files.findings import Finding, findings_by_cause
 from core.files.headers import listing
 from core.files.raw import REJECTED, RawTable
@@ -162,12 +161,3 @@ def findings_from(account: pa.Table) -> list[Finding]:
         )
         for rows in groups
     ]
-
-
-def write_in_place(results: Parcels, schema: pa.Schema, place: Place) -> None:
-    from pyspark.sql.pandas.types import from_arrow_schema
-
-    if place.format == "csv":
-        results = results.map(for_spreadsheets)
-    results = results.map(lambda table: table.cast(schema))
-    place.write(results.rows(from_arrow_schema(schema)))

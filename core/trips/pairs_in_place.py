@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 from core.engine.jobs import Progress, wait_for_spark
 from core.engine.places import Place
 from core.engine.session import Engine
+from core.engine.writing import write_in_place
 from core.errors import RetraceError
 from core.lsh.blocks import Task, pairing
 from core.lsh.join import JoinSettings, join_block, with_spans, without_empty
 from core.lsh.tuning import Lab
-from core.trips.in_place import PLACE_ROWS, Source, TripsInPlace, read_in_place, write_in_place
+from core.trips.in_place import PLACE_ROWS, Source, TripsInPlace, read_in_place
 from core.trips.pairs import SAMPLE_TRIPS, WAYS_OUT, WITHIN_A_CELL, PairRun, PairSettings
 from core.workspace.store import Workspace
 

@@ -9,6 +9,14 @@ from core.services import services
 from pages.widgets.access import is_operator, user_name
 from pages.widgets.text import plain
 
+KINDS_OF_RUN = {
+    "trips": {"scan": "Scan of", "pairs": "Similar trips in"},
+    "payments": {"fraud model": "Model of", "payment scores": "Scores of"},
+    "apps": {"concepts": "Concepts in", "clones": "Clones in", "word vectors": "Word vectors of"},
+    "recommend": {"recommend": "Recommendations from"},
+}
+"""The runs that each page shows, and how each is named before its data's name."""
+
 
 def go_to(**query: str) -> None:
     st.query_params.from_dict(query)
@@ -20,7 +28,7 @@ def follow_job() -> None:
     jobs = services().jobs
     job = jobs.get(st.query_params.get("job", ""))
     if job and job.result:
-        go_to(run=job.result)
+        _open(job.result)
     elif job and job.state == "running":
         _progress(job)
         st.stop()
@@ -34,6 +42,16 @@ def follow_job() -> None:
         label = f"Still running: {plain(other.title)}"
         if other.owner == user_name() and st.button(label, key=other.id, icon=":material/sync:"):
             go_to(job=other.id)
+
+
+def _open(run_id: str) -> None:
+    """On its own tool's page, whichever page the job was followed on."""
+    runs = services().workspace.runs
+    if run_id not in runs:  # The page frame says that it was deleted.
+        go_to(run=run_id)
+    kind = runs.get(run_id).facts["kind"]
+    page = next(page for page, kinds in KINDS_OF_RUN.items() if kind in kinds)
+    st.switch_page(f"pages/{page}.py", query_params={"run": run_id})
 
 
 def list_jobs() -> None:

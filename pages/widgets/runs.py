@@ -1,13 +1,11 @@
 """The top of a tool's page: its title, and the way to its stored runs."""
 
-from collections.abc import Mapping
-
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 from streamlit.navigation.page import StreamlitPage
 
 from core.services import services
-from pages.widgets.jobs import go_to
+from pages.widgets.jobs import KINDS_OF_RUN, go_to
 from pages.widgets.text import plain
 
 
@@ -20,8 +18,9 @@ def require_run(page: StreamlitPage) -> None:
         st.stop()
 
 
-def run_bar(kinds: Mapping[str, str]) -> tuple[str | None, DeltaGenerator]:
-    """The run that the URL names, and a place for the title. `kinds` says how each is listed."""
+def run_bar(page: str) -> tuple[str | None, DeltaGenerator]:
+    """The run that the URL names, and a place for the title."""
+    kinds = KINDS_OF_RUN[page]
     run_id = st.query_params.get("run")
     with st.container(horizontal=True, vertical_alignment="center"):
         heading = st.container()

@@ -50,7 +50,7 @@ def start_pairs_in_place(source: Source, settings: PairSettings, out: Place | No
     return shared.jobs.start(title, lambda progress: find(progress).stored.id)
 
 
-def open_demo() -> None:
+def open_sample() -> None:
     settings = ScanSettings(fleet="simulated", history_days=0)
     job = start_scan("a simulated city", partial(demo_dataset, DemoSettings()), settings)
     st.switch_page("pages/trips.py", query_params={"job": job.id})
@@ -58,7 +58,7 @@ def open_demo() -> None:
 
 def offer_demo(label: str) -> None:
     if st.button(label, icon=":material/play_arrow:"):
-        open_demo()
+        open_sample()
 
 
 @st.cache_resource(max_entries=4, show_spinner="Opening the run")

@@ -14,10 +14,11 @@ from core.engine.jobs import Progress, wait_for_spark
 from core.engine.places import Place
 from core.engine.session import Engine
 from core.engine.slices import Pieces, Slices, together
+from core.engine.writing import write_in_place
 from core.errors import RetraceError
 from core.lsh.blocks import BLOCK_BYTES
 from core.trips.dataset import Dataset
-from core.trips.in_place import Source, read_in_place, write_in_place
+from core.trips.in_place import Source, read_in_place
 from core.trips.scan.examination import Examination, examine
 from core.trips.scan.history import Extent, earlier_trips, stored_trips
 from core.trips.scan.run import ScanRun, listing

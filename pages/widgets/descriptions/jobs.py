@@ -14,7 +14,6 @@ from core.text.documents import Documents, Recipe, prepare
 from core.text.word_vectors import WordRun, train_words
 from core.words.vectors import WordSettings
 from pages.widgets.descriptions.settings import Settings
-from pages.widgets.jobs import go_to
 
 RUNS = {concepts.KIND: ConceptRun, clones.KIND: CloneRun, word_vectors.KIND: WordRun}
 DOING = {
@@ -39,7 +38,13 @@ def start(source: Documents | tuple[Corpus, Recipe], settings: Settings) -> None
         return train_words(documents, settings, workspace, progress).stored.id
 
     name = source[0].name if isinstance(source, tuple) else source.name
-    go_to(job=services().jobs.start(f"{DOING[type(settings)]} {name}", work).id)
+    job = services().jobs.start(f"{DOING[type(settings)]} {name}", work)
+    st.switch_page("pages/apps.py", query_params={"job": job.id})
+
+
+def open_sample() -> None:
+    # A few hundred short texts hold no more concepts than this.
+    start((Corpus.sample(), Recipe()), ConceptSettings(concepts=40, topics=20))
 
 
 @st.cache_resource(max_entries=6, show_spinner=False)

@@ -15,14 +15,13 @@ from core.recommend.run import KIND, RecommendRun, apply_rules, recommend_all
 from core.recommend.settings import Settings
 from core.services import services
 from core.workspace.store import Workspace
-from pages.widgets.jobs import go_to
 
 
 def start_training(log: Log, settings: Settings, rules: tuple[Rule, ...] = ()) -> None:
     _start(f"Recommending from {log.name}", partial(recommend_all, log, rules, settings))
 
 
-def start_sample() -> None:
+def open_sample() -> None:
     start_training(sample.sample_log(sample.SampleSettings()), Settings(), sample.RULES)
 
 
@@ -35,7 +34,7 @@ def _start(title: str, work: Callable[[Engine, Workspace, Progress], RecommendRu
     job = shared.jobs.start(
         title, lambda progress: work(shared.engine, shared.workspace, progress).stored.id
     )
-    go_to(job=job.id)
+    st.switch_page("pages/recommend.py", query_params={"job": job.id})
 
 
 @st.cache_resource(max_entries=2, show_spinner="Opening the run")
