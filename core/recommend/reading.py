@@ -56,7 +56,10 @@ def read_log(
         raw.reject(unnamed, "Rows with no user or no item"),
         raw.reject(~unnamed & np.isnan(value), "Rows with a blank or unreadable label or rating"),
     ]
-    rows = np.flatnonzero(~unnamed & ~np.isnan(value))
+    usable = ~unnamed & ~np.isnan(value)
+    seconds, untimed = _seconds(raw, roles, reading.spelling)
+    rejected.append(raw.reject(usable & untimed, "Rows with an unreadable time"))
+    rows = np.flatnonzero(usable & ~untimed)
     if not len(rows):
         raise RetraceError(f"No row of {raw.name} has all of {listing(roles.values())} filled in.")
     user, item = user.take(rows), item.take(rows)
@@ -77,7 +80,7 @@ def read_log(
     catalogue, left_out, item_keys = read_items(
         item.take(first), raw.table.take(rows[first]), roles, items, reading.roles
     )
-    seconds = _seconds(raw, roles, reading.spelling)[rows]
+    seconds = seconds[rows]
     shape = Shape(kind, timed=bool(np.ptp(seconds)), segments="user" not in roles)
     owner, position = pc.index_in(user, ids).to_numpy(), pc.index_in(item, item_keys).to_numpy()
     kept, value = _in_order(owner, position, seconds, value[rows].astype(np.float32), shape)
@@ -163,13 +166,18 @@ def _clicks(name: str, column: pa.ChunkedArray, decimal: str | None) -> np.ndarr
     return clicks
 
 
-def _seconds(raw: RawTable, roles: Mapping[str, str], spelling: Spelling) -> np.ndarray:
-    """A row with no time counts as old."""
+def _seconds(raw: RawTable, roles: Mapping[str, str], spelling: Spelling) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's time, and whether it is unreadable. A blank one counts as old."""
     if "time" not in roles:
-        return np.zeros(len(raw.table))
-    seconds = values.to_seconds(raw.table[roles["time"]], spelling)
-    known = np.isfinite(seconds)
-    return np.where(known, seconds, seconds[known].min() if known.any() else 0)
+        return np.zeros(len(raw.table)), np.zeros(len(raw.table), bool)
+    column = raw.table[roles["time"]]
+    seconds = values.to_seconds(column, spelling)
+    unreadable = ~np.isfinite(seconds)
+    if unreadable.all():  # The column holds something else.
+        return np.zeros(len(seconds)), ~unreadable
+    seconds = np.where(unreadable, seconds[~unreadable].min(), seconds)
+    unreadable[unreadable] = text_of(column.filter(unreadable)).is_valid()
+    return seconds, unreadable
 
 
 def _in_order(

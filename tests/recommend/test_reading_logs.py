@@ -36,6 +36,13 @@ def test_a_history_is_in_order_of_time_and_keeps_the_last_rating():
     assert histories(log) == {"u": [("b", 5), ("a", 2)]}
 
 
+def test_a_blank_time_is_old_and_an_unreadable_one_is_reported():
+    log = read("user,item,date\nu,a,2024-03-01\nu,b,2024-02-01\nu,c,\nu,d,2024-02-31\n")
+    assert histories(log)["u"][-1] == ("a", 1)
+    assert len(histories(log)["u"]) == 3
+    assert log.rejected["line"].to_pylist() == [5]
+
+
 def test_an_item_that_was_ever_clicked_counts_as_clicked():
     log = read("user,item,clicked,time\nu,a,yes,1\nu,b,No,2\nu,a,no,3\nu,c,,4\n,d,yes,5\n")
     assert histories(log) == {"u": [("b", 0), ("a", 1)]}
