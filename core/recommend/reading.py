@@ -166,7 +166,9 @@ def _clicks(name: str, column: pa.ChunkedArray, decimal: str | None) -> np.ndarr
     return clicks
 
 
-def _seconds(raw: RawTable, roles: Mapping[str, str], spelling: Spelling) -> tuple[np.ndarray, np.ndarray]:
+def _seconds(
+    raw: RawTable, roles: Mapping[str, str], spelling: Spelling
+) -> tuple[np.ndarray, np.ndarray]:
     """Each row's time, and whether it is unreadable. A blank one counts as old."""
     if "time" not in roles:
         return np.zeros(len(raw.table)), np.zeros(len(raw.table), bool)

@@ -15,7 +15,7 @@ from core.engine.session import Engine
 from core.errors import RetraceError
 from core.text.categories import Categories
 from core.text.documents import Documents
-from core.text.products import spark_products
+from core.text.products import spark_products, times
 from core.text.space import TRACE, Space
 from core.text.svd import Decomposition, decompose
 from core.text.weighting import Vocabulary
@@ -141,7 +141,7 @@ def find_concepts(
     vocabulary, matrix = Vocabulary.fit(documents.tokens, documents.recipe.plain_weights)
     progress(0.5, f"Finding concepts among {matrix.shape[1]:,} terms")
     strengths, axes = _decompose(matrix, settings, engine)
-    space, coordinates = Space(vocabulary, axes, strengths), matrix @ axes
+    space, coordinates = Space(vocabulary, axes, strengths), times(matrix, axes)
     progress(0.75, "Finding topics and misfits")
     vectors = unit_rows(coordinates)
     topics, (x, y) = cluster(vectors, settings.topics), lay_out(vectors).T

@@ -43,6 +43,13 @@ def local_product(matrix: sparse.csr_array, threads: int | None = None) -> Produ
     return product
 
 
+def times(matrix: sparse.csr_array, block: np.ndarray) -> np.ndarray:
+    """`matrix @ block`, on all cores and in panels that stay in the cache."""
+    panels = np.array_split(block, -(-block.shape[1] // (2 * PANEL)), axis=1)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return np.hstack(list(pool.map(matrix.__matmul__, panels)))
+
+
 @compiled
 def _there_and_back(rows: Ragged, weights: np.ndarray, panel: np.ndarray) -> np.ndarray:
     """A row of `M @ panel` is used as soon as it is made, so the whole of it never exists."""

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from core.text.products import PANEL, Product, local_product
+from core.text.products import PANEL, Product, local_product, times
 
 # The last wanted value settles once the basis is this many times the rank, plus a few blocks.
-BASIS_PER_VALUE, SPARE_BLOCKS = 2.5, 5
+BASIS_PER_VALUE, SPARE_BLOCKS = 2.0, 7
 MOST_BLOCKS = 40
 # Single precision cannot tell a singular value from zero below this share of the largest.
 NEGLIGIBLE = 2e-3
@@ -37,7 +37,7 @@ def decompose(
     squares, mixes = linalg.eigh(projected, lower=False, driver="evd")
     kept = np.flatnonzero(squares > squares[-1] * NEGLIGIBLE**2)[::-1][:rank]
     values, vectors = np.sqrt(squares[kept]), basis.T @ mixes[:, kept]
-    axes = tall @ (vectors / values) if wide else vectors
+    axes = times(tall, vectors / values) if wide else vectors
     # The margin settles a tie between the two poles.
     return Decomposition(values, axes * np.sign(axes.max(axis=0) + axes.min(axis=0) + 1e-6))
 

@@ -12,7 +12,7 @@ SAMPLE = DATA / "app_descriptions.csv"
 @pytest.fixture
 def retrace(engine, tmp_path):
     engine.warm_up().result()
-    common = ["--spark", engine.url, "--workspace", tmp_path / "workspace"]
+    common = ["--spark", engine.address.url, "--workspace", tmp_path / "workspace"]
     return lambda *arguments: main(list(map(str, ["text", *arguments, *common])))
 
 

@@ -68,7 +68,11 @@ def test_a_failed_download_says_what_to_do(installed, tmp_path):
         # After a failure HanLP looks for a newer release, so all its requests are sent here.
         places = dict.fromkeys(["HANLP_URL", "http_proxy", "https_proxy"], address)
         environment = os.environ | places | {"no_proxy": "", "HANLP_HOME": str(tmp_path)}
-        script = "from core.words.neural import Hanlp; Hanlp(licence_accepted=True).tag(['a'])"
+        script = (
+            "import urllib3\n"
+            "urllib3.Retry.get_backoff_time = lambda _: 0\n"
+            "from core.words.neural import Hanlp; Hanlp(licence_accepted=True).tag(['a'])"
+        )
         ended = subprocess.run(
             [sys.executable, "-c", script], env=environment, capture_output=True, text=True
         )
