@@ -43,6 +43,7 @@ def test_upload_run_refresh_click_a_pair_and_export(page, url, tmp_path):
     click_row(page, 1)
     expect(page.locator("strong", has_text="x.png) <b>")).to_be_visible()
     assert both_routes_are_drawn(page)
+    expect(page.get_by_role("button", name="Download as CSV", include_hidden=True)).to_have_count(0)
     with page.expect_download() as download:
         page.get_by_role("button", name="Export CSV").click()
     assert pyarrow.csv.read_csv(download.value.path())["trip_b"].to_pylist() == [
