@@ -112,6 +112,15 @@ def ask_spelling(key: str, remembered: Mapping[str, Any] | None = None) -> Spell
     )
 
 
+def hold(key: str, at_first: object) -> None:
+    """Give a widget its first value, and then its own again on every run.
+
+    The browser is told only of a value that this run has set. If it has not yet drawn the widget
+    when a second run arrives, it would show a blank one and send that back as the user's choice.
+    """
+    st.session_state[key] = st.session_state.get(key, at_first)
+
+
 def choose(
     label: str,
     choices: Mapping[Choice, str],
@@ -120,7 +129,7 @@ def choose(
     otherwise: str = DETECTED,
 ) -> Choice | None:
     """A choice that can be left open, or cleared."""
-    st.session_state.setdefault(key, at_first if at_first in choices else None)
+    hold(key, at_first if at_first in choices else None)
     return st.selectbox(label, choices, None, choices.__getitem__, key, placeholder=otherwise)
 
 

@@ -27,6 +27,7 @@ from pages.widgets.files import (
     ask_file_options,
     ask_spelling,
     choose,
+    hold,
     mappings_of,
     read_uploads,
     show_first_rows,
@@ -59,9 +60,7 @@ class Form:
         spelled = {name.casefold(): name for name in self.raw.table.column_names}
         kept |= {role: spelled.get(kept[role].casefold(), "") for role in ROLES if role in kept}
         for option in OPTIONS:
-            st.session_state.setdefault(
-                self.key_of(option), (self.guess | kept).get(option) or None
-            )
+            hold(self.key_of(option), (self.guess | kept).get(option) or None)
 
     def key_of(self, option: str) -> str:
         return f"{option} {self.key}"

@@ -34,8 +34,7 @@ def test_upload_run_refresh_click_a_pair_and_export(page, url, tmp_path):
     page.locator("input[type=file]").first.set_input_files(tmp_path / "trips.csv")
     expect(page.get_by_text("3 usable trips")).to_be_visible()
     page.get_by_text("Or list the trips").click()
-    # By key, because the button still moves while the panel opens and the map is drawn.
-    page.get_by_role("button", name="Find similar trips").press("Enter")
+    page.get_by_role("button", name="Find similar trips").click()
     expect(page).to_have_url(re.compile(r"/trips\?(job|run)="))
     page.reload()
     expect(page.get_by_text("━ b")).to_be_visible()

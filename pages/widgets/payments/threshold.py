@@ -8,6 +8,7 @@ from core.fraud.figures import cost_curve
 from core.fraud.scoring import USUAL_THRESHOLD
 from core.fraud.stored import FraudModel
 from pages.widgets.drawing import show_chart
+from pages.widgets.files import hold
 
 
 def chosen_threshold(model: FraudModel) -> float:
@@ -16,7 +17,7 @@ def chosen_threshold(model: FraudModel) -> float:
 
 @st.fragment
 def show_threshold(model: FraudModel, evaluation: Evaluation) -> None:
-    st.session_state.setdefault(_key(model), USUAL_THRESHOLD)
+    hold(_key(model), USUAL_THRESHOLD)
     threshold = st.select_slider(
         "Raise an alert from a fraud probability of",
         THRESHOLDS,

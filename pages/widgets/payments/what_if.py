@@ -13,6 +13,7 @@ from core.fraud.stored import FraudModel
 from core.fraud.what_if import latest_payment, what_if
 from core.learn.figures import pull_bars
 from pages.widgets.drawing import show_chart
+from pages.widgets.files import hold
 from pages.widgets.text import plain
 
 
@@ -40,7 +41,7 @@ def _ask(model: FraudModel, usual: dict[str, Any]) -> dict[str, Any]:
     def number(label: str, name: str) -> float:
         key = look(name)["key"]
         # A number input can be emptied only if its own default is empty.
-        st.session_state.setdefault(key, None if pd.isna(usual[name]) else usual[name])
+        hold(key, None if pd.isna(usual[name]) else usual[name])
         typed = st.number_input(plain(label), value=None, step=1.0, format="%f", **look(name))
         return math.nan if typed is None else typed
 
