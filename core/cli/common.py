@@ -3,7 +3,7 @@
 import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
@@ -12,6 +12,9 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from core.engine.jobs import Progress
+from core.engine.places import Place
+from core.engine.session import Engine
+from core.errors import RetraceError
 from core.files import export
 from core.files.findings import Finding, findings_by_cause
 from core.files.mappings import Mappings
@@ -29,6 +32,33 @@ def say(message: str) -> None:
 def read_input(paths: list[Path], options: Namespace) -> RawTable:
     """Files and folders as one table."""
     return read_sources(sources_at(paths), file_options_from(options))
+
+
+def open_input(names: list[Any], options: Namespace) -> RawTable | Place:
+    """Files and folders as one table, or one path or table for Spark to read."""
+    if all(isinstance(name, Path) for name in names):
+        return read_input(names, options)
+    if len(names) > 1:
+        raise RetraceError("Spark reads one URL or table. Name a folder, or use * in the URL.")
+    return names[0]
+
+
+def check_output(
+    out: Path | Place,
+    large: Sequence[Path | Place | None],
+    others: Sequence[Path | Place | None],
+    engine: Engine,
+) -> None:
+    """Before the job. If Spark reads one of the `large` inputs, the results are large too."""
+    if isinstance(out, Place):
+        out.check_free(engine.spark)
+        return
+    if place := next((name for name in large if isinstance(name, Place)), None):
+        raise RetraceError(
+            f"Spark reads {place}, so it must write the results too. Give --out as "
+            f"table:NAME, or as a URL such as {out.resolve().as_uri()}."
+        )
+    export.check_destination(out, [name for name in (*large, *others) if isinstance(name, Path)])
 
 
 def file_options_from(options: Namespace) -> FileOptions:

@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 from dataclasses import fields
-from pathlib import Path
 
 from core.cli.common import (
+    check_output,
+    open_input,
     progress_to_stderr,
-    read_input,
     remembered,
     say,
     say_findings,
@@ -16,8 +16,8 @@ from core.cli.common import (
     write,
 )
 from core.engine.places import Place
+from core.engine.sampled import Sampled, in_sight
 from core.engine.session import Engine
-from core.errors import RetraceError
 from core.files import export
 from core.files.findings import findings_by_cause
 from core.files.raw import RawTable
@@ -28,7 +28,7 @@ from core.fraud.evaluation import LIKELY, Evaluation
 from core.fraud.layout import BY_CHOICE, Layout, survey
 from core.fraud.payments import Payments, join_customers
 from core.fraud.settings import Choices, TrainSettings
-from core.fraud.source import Source
+from core.fraud.source import payments_of
 from core.fraud.stored import MODEL, FraudModel
 from core.workspace import portable
 from core.workspace.store import Workspace
@@ -42,7 +42,7 @@ def train(options: Namespace) -> None:
     engine, workspace = Engine(options.spark), Workspace(options.workspace)
     engine.warm_up()
     source = _open(options, engine)
-    raw = source.raw
+    raw = in_sight(source)
     with remembered(options, "fraud", raw, [field.name for field in fields(Choices)]) as options:
         layout = survey(raw.table, settings_from(options, Choices), spelling_from(options))
         _describe(layout)
@@ -55,18 +55,11 @@ def train(options: Namespace) -> None:
 
 
 def score(options: Namespace) -> None:
-    if isinstance(options.out, Path):
-        if isinstance(options.files[0], Place):
-            raise RetraceError(
-                "Spark reads these payments, so it must write their scores too. Give --out as "
-                f"table:NAME, or as a URL such as {options.out.resolve().as_uri()}."
-            )
-        inputs = [*options.files, options.customers]
-        export.check_destination(options.out, [path for path in inputs if isinstance(path, Path)])
     engine, workspace = Engine(options.spark), Workspace(options.workspace)
+    check_output(options.out, options.files, [options.customers], engine)
     engine.warm_up()
     model, source = FraudModel.open(options.model), _open(options, engine)
-    with remembered(options, "fraud scores", source.raw, []) as options:
+    with remembered(options, "fraud scores", in_sight(source), []) as options:
         payments = _payments(source, model.layout, options)
     if shortfall := scoring.shortfall(payments, model):
         say(shortfall)
@@ -90,7 +83,7 @@ def demo(options: Namespace) -> None:
     write(table, "simulated payments", options.out)
 
 
-def _open(options: Namespace, engine: Engine) -> Source:
+def _open(options: Namespace, engine: Engine) -> RawTable | Sampled:
     customers = None
     if options.customers:
         customers = read_sources(sources_at([options.customers]), FileOptions(options.encoding))
@@ -99,17 +92,14 @@ def _open(options: Namespace, engine: Engine) -> Source:
     def joined(raw: RawTable, on: str | None = options.join) -> RawTable:
         return join_customers(raw, customers, on) if customers else raw
 
-    if all(isinstance(file, Path) for file in options.files):
-        raw = read_input(options.files, options)
-        say_rejected(raw.rejected)
-        return Source(joined(raw))
-    if len(options.files) > 1:
-        raise RetraceError("Spark reads one URL or table. Name a folder, or use * in the URL.")
-    return Source.at(options.files[0], engine, joined)
+    if isinstance(given := open_input(options.files, options), Place):
+        return Sampled.at(given, engine, joined)
+    say_rejected(given.rejected)
+    return joined(given)
 
 
-def _payments(source: Source, layout: Layout, options: Namespace) -> Payments:
-    payments = source.payments(layout, spelling_from(options))
+def _payments(source: RawTable | Sampled, layout: Layout, options: Namespace) -> Payments:
+    payments = payments_of(source, layout, spelling_from(options))
     action = "Read as blank until corrected" + "; counted in a sample" * bool(payments.in_place)
     say_findings(findings_by_cause(payments.unread, "cause", action))
     return payments

@@ -1,10 +1,13 @@
 """The account of what reading and cleaning left out or changed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+TALLY = pa.schema({"cause": "string", "count": "int64", "file": "string", "line": "int64"})
+EXAMPLE_ROWS = 4
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,23 @@ def findings_by_cause(rows: pa.Table, column: str, action: str) -> list[Finding]
     causes = rows[column].drop_null().unique().to_pylist()
     groups = {cause: rows.filter(pc.field(column) == cause) for cause in causes}
     return [Finding(cause, action, len(group), group) for cause, group in groups.items()]
+
+
+def tally(rejected: pa.Table) -> pa.Table:
+    """A few of the rows left out for each cause. The first has the count, so that tallies add."""
+    rows = [
+        {"cause": found.what, "count": found.count * (not index)} | row
+        for found in findings_by_cause(rejected, "cause", "")
+        for index, row in enumerate(found.rows.select(["file", "line"])[:EXAMPLE_ROWS].to_pylist())
+    ]
+    return pa.Table.from_pylist(rows, TALLY)
+
+
+def findings_from_tally(tallies: pa.Table) -> list[Finding]:
+    return [
+        replace(found, count=pc.sum(found.rows["count"]).as_py(), rows=found.rows.sort_by("line"))
+        for found in findings_by_cause(tallies, "cause", "Left out")
+    ]
 
 
 def account_of(findings: Sequence[Finding]) -> pa.Table:

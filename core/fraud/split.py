@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from core.engine.sampled import evenly
 from core.errors import RetraceError
 from core.files import values
 from core.files.values import Spelling
@@ -19,7 +20,6 @@ CUTS = (0.6, 0.8)
 LEAST_SHARE = 0.05
 MOST_PER_CLASS = np.array([40_000, 40_000, 150_000])
 """For each part. A larger class is sampled, and each kept row weighs as much as it stands for."""
-GOLDEN_RATIO = 0.6180339887498949
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Split:
         parts = _parts(order, labels, self.cuts)
         chances = np.where(table["reviewed"], 1, self.chances[parts, labels])
         # Multiples of the golden ratio fall evenly, and in step with no pattern in the file.
-        sampled = usable & (table["row"].to_numpy() * GOLDEN_RATIO % 1 < chances)
+        sampled = usable & evenly(table["row"].to_numpy(), chances)
         for name, column in {"order": order, "part": parts, "weight": sampled / chances}.items():
             table = table.append_column(name, [column])
         return table

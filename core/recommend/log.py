@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,12 +10,22 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from core import ragged
+from core.files.findings import Finding, findings_by_cause
 from core.files.headers import listing
 from core.files.raw import REJECTED
 from core.ragged import Ragged
 
+if TYPE_CHECKING:
+    from core.engine.parcels import Parcels
+
 Kind = Literal["clicks", "ratings", "interactions"]
 ATTRIBUTE = "attribute "
+
+
+class Counts(NamedTuple):
+    users: int
+    rows: int
+    chosen: int
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,10 @@ class Users:
     def sizes(self) -> np.ndarray:
         return np.diff(self.offsets)
 
+    @property
+    def counts(self) -> Counts:
+        return Counts(len(self), len(self.item), int(self.chosen.sum()))
+
     @cached_property
     def owner(self) -> np.ndarray:
         return Ragged(self.offsets, self.item).owners
@@ -86,6 +100,10 @@ class Users:
         offsets = ragged.offsets_of(rows)[self.offsets]
         kept = (cells[rows] for cells in (self.item, self.value, self.chosen))
         return Users(self.ids, self.attributes, offsets, *kept)
+
+    def audience(self, shape: "Shape") -> "Users":
+        """Whom to recommend to. Nothing counts as seen by a segment."""
+        return Users.without_history(self.ids, self.attributes) if shape.segments else self
 
     def one_for_each_row(self) -> "Users":
         attributes = {name: column.take(self.owner) for name, column in self.attributes.items()}
@@ -113,6 +131,18 @@ class Shape:
 
 
 @dataclass(frozen=True)
+class InPlace:
+    """The whole of a log that stays on Spark."""
+
+    audience: "Parcels"
+    """Tables of `Users`."""
+    counts: Counts
+    logged: np.ndarray
+    """Which items are in any row."""
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
 class Log:
     name: str
     shape: Shape
@@ -121,25 +151,35 @@ class Log:
     """`id`, `title` and `categories`, sorted by id."""
     rejected: pa.Table = field(default_factory=REJECTED.empty_table)
     simulated: bool = False
+    in_place: InPlace | None = None
+    """If set, `users` may be only an even sample."""
+
+    @property
+    def counts(self) -> Counts:
+        return self.in_place.counts if self.in_place else self.users.counts
+
+    @property
+    def findings(self) -> list[Finding]:
+        if self.in_place:
+            return self.in_place.findings
+        return findings_by_cause(self.rejected, "cause", "Left out")
 
     @property
     def summary(self) -> str:
-        users, shape = self.users, self.shape
+        counts, shape = self.counts, self.shape
         rows = "items shown" if shape.kind == "clicks" else shape.kind
-        clicks = f" ({users.chosen.sum():,} clicked)" * (shape.kind == "clicks")
+        clicks = f" ({counts.chosen:,} clicked)" * (shape.kind == "clicks")
         categories = len(categories_of(self.items))
         return (
-            f"{len(users.item):,} {rows}{clicks}{' with times' * shape.timed}, "
-            f"{len(users):,} {'segments' if shape.segments else 'users'} and "
+            f"{counts.rows:,} {rows}{clicks}{' with times' * shape.timed}, "
+            f"{counts.users:,} {'segments' if shape.segments else 'users'} and "
             f"{len(self.items):,} items{f' in {categories:,} categories' * bool(categories)}. "
-            f"Attributes: {listing(users.attributes) or 'none'}."
+            f"Attributes: {listing(self.users.attributes) or 'none'}."
         )
 
     @property
     def audience(self) -> Users:
-        """Whom to recommend to. Nothing counts as seen by a segment."""
-        users = self.users
-        return Users.without_history(users.ids, users.attributes) if self.shape.segments else users
+        return self.users.audience(self.shape)
 
 
 def categories_of(items: pa.Table) -> list[str]:

@@ -20,6 +20,10 @@ from core.recommend.stage_one import Batch, StageOne
 PAIRS_AT_ONCE = 200_000
 # At worst, each user of a batch meets other rules, and needs a mask over the catalogue.
 CELLS_AT_ONCE = 50_000_000
+LISTS = pa.schema(
+    {"user_id": "string", "item_id": "string", "rank": "int64", "probability": "float64"}
+    | dict.fromkeys(["title", "reason", "source"], "string")
+)
 
 
 @dataclass(frozen=True)

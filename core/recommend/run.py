@@ -4,16 +4,20 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from core.engine.jobs import Progress, wait_for_spark
 from core.engine.parcels import Parcels
+from core.engine.places import Place
 from core.engine.session import Engine
+from core.engine.writing import write_in_place
 from core.errors import RetraceError
 from core.learn.model import Model
 from core.recommend.log import Log, Users, categories_of
-from core.recommend.recommender import Recommender
+from core.recommend.recommender import LISTS, Recommender
+from core.recommend.rows import drawn
 from core.recommend.rules import Rule, rules_table
 from core.recommend.settings import Settings
 from core.recommend.stage_one import StageOne
@@ -21,7 +25,7 @@ from core.recommend.training import train
 from core.workspace.store import Stored, Workspace
 
 KIND = "recommend"
-MOST_ROWS = 20_000_000
+MOST_ROWS, KEPT_USERS = 20_000_000, 100_000
 TRUSTED_POSITIVES = 100
 MEANINGS = {
     "clicks": "The probability is the chance of a click if the item is shown.",
@@ -59,6 +63,23 @@ class RecommendRun:
         unchecked = " The log is too small to hold any rows out, so it is only a rough guide."
         meaning = MEANINGS["clicks" if shape["kind"] == "clicks" else unlabelled]
         return meaning + unchecked * (self.evaluation is None)
+
+    @property
+    def extent(self) -> str | None:
+        """What the run keeps, and where the rest is, if Spark read the log or wrote the lists."""
+        if not (in_place := self.stored.facts.get("in_place")):
+            return None
+        users, taught, kept, output = (in_place[n] for n in ("users", "taught", "kept", "output"))
+        rows = self.stored.facts["rows"]
+        sentences = [
+            f"The model learnt from {taught:,} of the log's {rows:,} rows." * (taught < rows),
+            f"This run keeps an even sample of {kept:,} of the {users:,} users, and their lists."
+            if kept < users
+            else f"This run keeps all {users:,} users and their lists.",
+            f"Spark wrote everyone's list to {output}." if output else "",
+            "No list was made for the others." * (kept < users and not output),
+        ]
+        return " ".join(filter(None, sentences))
 
     @cached_property
     def users(self) -> Users:
@@ -102,25 +123,46 @@ def recommend_all(
     engine: Engine,
     workspace: Workspace,
     progress: Progress,
+    out: Place | None = None,
 ) -> RecommendRun:
-    if (rows := len(log.users) * min(settings.top, len(log.items))) > MOST_ROWS:
+    """Spark writes all lists to `out`. With that or a log in place, the run keeps a sample."""
+    counts, length = log.counts, min(settings.top, len(log.items))
+    is_whole = not (out or log.in_place)
+    if is_whole and (rows := counts.users * length) > MOST_ROWS:
         raise RetraceError(
-            f"{len(log.users):,} lists would have {rows:,} rows, and the limit is {MOST_ROWS:,}. "
-            "Ask for shorter lists (--top)."
+            f"{counts.users:,} lists would have {rows:,} rows, and the limit is {MOST_ROWS:,}. "
+            "Ask for shorter lists (--top), or have Spark write them to a URL or table (--out)."
         )
     if settings.aim == "next" and (log.shape.segments or not log.shape.timed):
         raise RetraceError("What comes next needs user ids and times. Name them, or drop --aim.")
     engine.warm_up()
     recommender, evaluation = train(log, settings, engine, progress)
-    facts = {
+    facts: dict[str, Any] = {
         "name": log.name,
         "simulated": log.simulated,
         "settings": asdict(settings),
         "evaluation": evaluation,
-        "rows": len(log.users.item),
+        "rows": counts.rows,
     }
-    with_rules = replace(recommender, rules=rules)
-    return _serve(with_rules, log.audience, facts, engine, workspace, progress)
+    recommender, kept = replace(recommender, rules=rules), log.audience
+    if not is_whole:
+        share = min(KEPT_USERS, MOST_ROWS // length) / counts.users
+        kept = kept.take(np.flatnonzero(drawn(kept.ids, share)))
+        sizes = {"users": counts.users, "taught": len(log.users.item), "kept": len(kept)}
+        facts["in_place"] = sizes | {"output": out and str(out)}
+    if not out:
+        return _serve(recommender, kept, facts, engine, workspace, progress)
+    progress(0.75, f"Recommending to {counts.users:,} users")
+    everyone = log.in_place.audience if log.in_place else _spread(log.audience, engine)
+    with _lists(recommender, everyone, settings.top).cached() as lists:
+        ids, top = kept.ids, settings.top
+        own = lists.map(lambda part: part.filter(pc.is_in(part["user_id"], ids))).collect()
+        full = lists.map(lambda part: _last_of_full_lists(part, top)).count()
+        progress(0.9, f"Writing to {out}")
+        write_in_place(lists, LISTS, out)
+    progress(0.95, "Storing the run")
+    own = own.sort_by([("user_id", "ascending"), ("rank", "ascending")])
+    return _store(recommender, kept, own, facts | {"short": counts.users - full}, workspace)
 
 
 def apply_rules(
@@ -130,9 +172,11 @@ def apply_rules(
     workspace: Workspace,
     progress: Progress,
 ) -> RecommendRun:
-    """A new run with the same model, which rules play no part in."""
+    """A new run with the same model, which rules play no part in, for the users that it keeps."""
     wait_for_spark(engine, progress, 0.1)
     facts = {name: fact for name, fact in run.stored.facts.items() if name != "created"}
+    if in_place := facts.get("in_place"):
+        facts["in_place"] = in_place | {"output": None}
     with_rules = replace(run.recommender, rules=rules)
     return _serve(with_rules, run.users, facts, engine, workspace, progress)
 
@@ -146,23 +190,44 @@ def _serve(
     progress: Progress,
 ) -> RecommendRun:
     progress(0.75, f"Recommending to {len(users):,} users")
-    top, everyone = facts["settings"]["top"], users.to_table()
+    top = facts["settings"]["top"]
+    lists = _lists(recommender, _spread(users, engine), top).collect()
+    progress(0.95, "Storing the run")
+    short = len(users) - len(_last_of_full_lists(lists, top))
+    return _store(recommender, users, lists, facts | {"short": short}, workspace)
+
+
+def _spread(users: Users, engine: Engine) -> Parcels:
+    return Parcels.of(engine, users.to_table())
+
+
+def _lists(recommender: Recommender, users: Parcels, top: int) -> Parcels:
     # A fresh copy holds none of what is derived and cached, so less travels to the workers.
     bare = replace(recommender, stage=replace(recommender.stage))
-    parcels = Parcels.of(engine, everyone).flat_map(
+    return users.flat_map(
         lambda number, table: ((number, lists) for lists in bare.in_batches(table, top))
     )
-    lists = parcels.collect()
-    progress(0.95, "Storing the run")
+
+
+def _last_of_full_lists(lists: pa.Table, top: int) -> pa.Table:
+    return lists.filter(pc.field("rank") == top)
+
+
+def _store(
+    recommender: Recommender,
+    users: Users,
+    lists: pa.Table,
+    facts: dict[str, Any],
+    workspace: Workspace,
+) -> RecommendRun:
     stage_facts, stage = recommender.stage.to_stored()
-    full = pc.sum(pc.equal(lists["rank"], top), min_count=0).as_py()
     own = {"kind": KIND, "stage": stage_facts, "candidates": recommender.limit}
     tables = {
-        "users": everyone,
+        "users": users.to_table(),
         "items": recommender.items,
         "stage": stage,
         "model": recommender.model.to_table(),
         "rules": rules_table(recommender.rules),
         "recommendations": lists,
     }
-    return RecommendRun(workspace.runs.add(facts | own | {"short": len(users) - full}, tables))
+    return RecommendRun(workspace.runs.add(facts | own, tables))

@@ -10,10 +10,9 @@ from core.errors import RetraceError
 from core.files import values
 from core.files.headers import listing
 from core.files.raw import RawTable
-from core.files.values import Spelling
 from core.recommend import columns
 
-Attributes = dict[str, pa.Array]
+UNUSED = {what: f"{what.capitalize()}s with no id, or listed before" for what in ("user", "item")}
 
 
 def text_of(column: pa.ChunkedArray) -> pa.Array:
@@ -25,35 +24,42 @@ def first_rows(ids: pa.Array) -> np.ndarray:
     return pc.index_in(ids.unique().drop_null().sort(), ids).to_numpy()
 
 
-def read_attribute(column: pa.ChunkedArray, spelling: Spelling) -> pa.Array:
-    if columns.is_numeric(column):
-        return pa.array(values.to_numbers(column, spelling.decimal), from_pandas=True)
-    return text_of(column)
+def first_of_each(column: str, table: pa.Table) -> pa.Table:
+    return table.take(first_rows(table[column].combine_chunks()))
 
 
-def read_users(
-    in_log: pa.Array, own: Attributes, raw: RawTable, listed: Attributes, chosen: Mapping[str, str]
-) -> tuple[pa.Array, Attributes, list[pa.Table]]:
-    """Everyone in either file, their attributes from both, and the rows left out."""
-    keys = text_of(raw.table[columns.guess_users(raw.table, chosen)["users_id"]])
-    ids, rows, left_out = _join(in_log, keys, raw, "user", "--users-id")
-    attributes = {name: column.take(rows) for name, column in listed.items()}
-    attributes |= {name: column.take(pc.index_in(ids, in_log)) for name, column in own.items()}
-    return ids, attributes, left_out
+def unused(ids: pa.Array) -> np.ndarray:
+    """Which rows of a file of users or items have no id, or one that an earlier row has."""
+    rows = np.ones(len(ids), bool)
+    rows[first_rows(ids)] = False
+    return rows
+
+
+def check_listing(in_log: pa.Array, keys: pa.Array, raw: RawTable, what: str) -> list[pa.Table]:
+    """The rows left out of a file of users or items, whose ids are `keys`."""
+    if not pc.any(pc.is_in(in_log, keys)).as_py():
+        raise no_match(in_log, keys, raw.name, what)
+    return [raw.rejected, raw.reject(unused(keys), UNUSED[what])]
+
+
+def no_match(in_log: values.Column, keys: values.Column, name: str, what: str) -> RetraceError:
+    return RetraceError(
+        f"No {what} of the log, such as {listing(in_log[:1].to_pylist())}, is in {name}, which has "
+        f"{listing(keys.drop_null()[:3].to_pylist()) or 'no ids'}. Name its id column "
+        f"(--{what}s-id), and check that both files write the ids alike."
+    )
 
 
 def read_items(
-    in_log: pa.Array,
-    first: pa.Table,
-    roles: Mapping[str, str],
-    raw: RawTable | None,
-    chosen: Mapping[str, str],
+    first: pa.Table, roles: Mapping[str, str], raw: RawTable | None, chosen: Mapping[str, str]
 ) -> tuple[pa.Table, list[pa.Table], pa.Array]:
     """The catalogue, the rows left out, and what the log calls each item.
 
-    `first` holds the log's first row for each of its items.
+    `first` holds each `item` of the log in order, with any `title` and `category` that it gives.
     """
-    facts = _facts(first, roles.get("title"), roles.get("category"), [])
+    in_log = first["item"].combine_chunks()
+    title, category = (role if role in roles else None for role in ("title", "category"))
+    facts = _facts(first, title, category, [])
     if raw is None:
         return facts.add_column(0, "id", in_log), [], in_log
     raw = columns.with_known_headers(raw)
@@ -64,7 +70,10 @@ def read_items(
             f"{raw.name} has no column of item ids. Name one (--items-id). "
             f"The columns are {listing(raw.table.column_names)}."
         )
-    keys, rows, left_out = _join(in_log, text_of(raw.table[key]), raw, "item", "--items-id")
+    in_file = text_of(raw.table[key])
+    left_out = check_listing(in_log, in_file, raw, "item")
+    keys = pa.concat_arrays([in_log, in_file.drop_null()]).unique().sort()
+    rows = pc.index_in(keys, in_file)
     others = [name for name in raw.table.column_names if name not in own.values()]
     spare = others if "items_category" not in chosen else []
     listed = _facts(raw.table, title, own.get("items_category"), spare).take(rows)
@@ -72,23 +81,6 @@ def read_items(
     merged = {name: pc.coalesce(listed[name], facts[name]) for name in facts.column_names}
     ids = pc.coalesce(text_of(raw.table[id_column or key]).take(rows), keys)
     return pa.table({"id": ids} | merged), left_out, keys
-
-
-def _join(
-    in_log: pa.Array, keys: pa.Array, raw: RawTable, what: str, option: str
-) -> tuple[pa.Array, pa.Array, list[pa.Table]]:
-    """The ids of both files in order, each one's row in `raw` if any, and the rows left out."""
-    if not pc.any(pc.is_in(in_log, keys)).as_py():
-        raise RetraceError(
-            f"No {what} of the log, such as {in_log[0].as_py()[:40]}, is in {raw.name}, which has "
-            f"{listing(keys.drop_null()[:3].to_pylist()) or 'no ids'}. Name its id column "
-            f"({option}), and check that both files write the ids alike."
-        )
-    unused = np.ones(len(keys), bool)
-    unused[first_rows(keys)] = False
-    left_out = raw.reject(unused, f"{what.capitalize()}s with no id, or listed before")
-    ids = pa.concat_arrays([in_log, keys.drop_null()]).unique().sort()
-    return ids, pc.index_in(ids, keys), [raw.rejected, left_out]
 
 
 def _facts(table: pa.Table, title: str | None, category: str | None, spare: list[str]) -> pa.Table:

@@ -46,7 +46,7 @@ def train(
     progress(0.05, "Reading the titles")
     users = log.users.one_for_each_row() if log.shape.segments else log.users
     content, traits = Content.of(log.items), Traits.fit(users.attributes, log.shape.segments)
-    limit = settings.candidates_for(len(log.users))
+    limit = settings.candidates_for(log.counts.users)
 
     def fit(history: Users) -> StageOne:
         return StageOne.fit(history, log.shape, traits, content)
@@ -61,6 +61,9 @@ def train(
             exams.append(exam)
     progress(0.45, "Linking the items")
     stage = fit(users)
+    if log.in_place:  # An item that only users outside the sample have met is rare, not new.
+        shown = np.maximum(stage.tastes.shown, log.in_place.logged)
+        stage = replace(stage, tastes=replace(stage.tastes, shown=shown))
     taught, asked = (examples_of(some, log.items, limit) for some in (lessons, exams))
     if not (taught and asked):
         taught, asked = from_memory(users, stage, log.items), None

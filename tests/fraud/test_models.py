@@ -9,11 +9,12 @@ import pytest
 
 from benchmarks import payments as benchmark
 from core.cli import main
+from core.engine import sampled
 from core.errors import RetraceError
 from core.files import export
 from core.files.raw import RawTable
 from core.files.tables import read_path
-from core.fraud import source, split
+from core.fraud import split
 from core.fraud.evaluation import Evaluation
 from core.fraud.keys import decided_payments, verdicts_on
 from core.fraud.payments import numbered, own
@@ -58,7 +59,7 @@ def test_a_bounded_sample_stands_for_all_labelled_rows(model, monkeypatch):
 def test_spark_trains_and_scores_in_place_while_the_app_sees_only_samples(
     model, scores, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(source, "SAMPLE_ROWS", 4_000)
+    monkeypatch.setattr(sampled, "SAMPLE_ROWS", 4_000)
     monkeypatch.setattr(split, "MOST_PER_CLASS", np.array([2_000, 2_000, 2_000]))
     table = simulate_payments(SampleSettings())
     export.write(table.drop_columns("occupation"), file := tmp_path / "payments.parquet")

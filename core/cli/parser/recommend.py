@@ -3,17 +3,22 @@
 from pathlib import Path
 from typing import Any
 
-from core.cli.parser.common import add_command
+from core.cli.parser.common import add_bare_command
 from core.cli.parser.reading import add_dates, add_spelling
+from core.engine.places import path_or_place
 from core.recommend.roles import ROLES
 
 
 def add_commands(tools: Any) -> None:
-    parser = add_command(tools, "recommend", "recommend", "list each user's most probable items")
+    purpose = "list each user's most probable items"
+    parser = add_bare_command(tools, "recommend", "recommend", purpose)
     add = parser.add_argument
-    add("files", nargs="+", type=Path, metavar="FILE", help="clicks, ratings or a bare log")
-    add("--users", type=Path, metavar="FILE", help="users with their attributes")
-    add("--items", type=Path, metavar="FILE", help="items with titles and categories")
+    log = "clicks, ratings or a bare log; Spark itself reads a URL or table:NAME"
+    add("files", nargs="+", type=path_or_place, metavar="FILE", help=log)
+    out = "a .csv or .parquet; Spark itself writes a URL or table:NAME"
+    add("--out", type=path_or_place, required=True, metavar="F", help=out)
+    add("--users", type=path_or_place, metavar="FILE", help="users with their attributes")
+    add("--items", type=path_or_place, metavar="FILE", help="items with titles and categories")
     add("--rules", type=Path, metavar="FILE", help="attribute, values, effect and categories")
     add("--top", type=int, metavar="N", help="items for each user (default: 10)")
     add(

@@ -1,0 +1,65 @@
+"""A raw table that stays on Spark, with an even sample of it to guess from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from core.engine.parcels import Parcels
+from core.engine.places import Place
+from core.engine.reading import LINE, read_rows
+from core.engine.session import Engine
+from core.errors import RetraceError
+from core.files.raw import RawTable
+
+SAMPLE_ROWS = 300_000
+GOLDEN_RATIO = 0.6180339887498949
+
+
+@dataclass(frozen=True)
+class Sampled:
+    sample: RawTable
+    """All rows of a small table."""
+    parcels: Parcels
+    """All rows, each with its `LINE`."""
+    count: int
+
+    @classmethod
+    def at(
+        cls, place: Place, engine: Engine, widen: Callable[[RawTable], RawTable] = lambda raw: raw
+    ) -> "Sampled":
+        """`widen` is done to each parcel, such as joining another table."""
+        name, frame = str(place), place.read(engine.spark)
+
+        def widened(table: pa.Table) -> pa.Table:
+            return widen(as_raw(name, table)).table.append_column(LINE, table[LINE])
+
+        with place.failing_to("read"):
+            if not (count := frame.count()):
+                raise RetraceError(f"{name} has no rows.")
+            parcels = read_rows(engine, frame, frame.columns).map(widened)
+            share = SAMPLE_ROWS / count
+            sample = parcels.map(lambda table: table.filter(evenly(table[LINE].to_numpy(), share)))
+            return cls(as_raw(name, sample.collect().sort_by(LINE)), parcels, count)
+
+    @classmethod
+    def of(cls, raw: RawTable, engine: Engine) -> "Sampled":
+        """A table of this process, to be joined with one on Spark."""
+        lines = raw.lines if len(raw.parts) == 1 else np.arange(len(raw.table)) + 1
+        numbered = raw.table.append_column(LINE, pa.array(lines, pa.int64()))
+        return cls(raw, Parcels.of(engine, numbered), len(numbered))
+
+
+def evenly(numbers: np.ndarray, share: np.ndarray | float) -> np.ndarray:
+    """Picks that share of any run of consecutive numbers, at no regular step."""
+    return numbers * GOLDEN_RATIO % 1 < share
+
+
+def as_raw(name: str, parcel: pa.Table) -> RawTable:
+    return RawTable.of(name, parcel.drop_columns(LINE), lines=np.asarray(parcel[LINE]))
+
+
+def in_sight(source: RawTable | Sampled) -> RawTable:
+    """The rows that this process holds."""
+    return source.sample if isinstance(source, Sampled) else source
