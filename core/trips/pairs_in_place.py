@@ -9,20 +9,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from core.engine.intake import even_sample
 from core.engine.jobs import Progress, wait_for_spark
 from core.engine.places import Place
 from core.engine.session import Engine
-from core.engine.writing import write_in_place
 from core.errors import RetraceError
-from core.lsh.blocks import Task, pairing
-from core.lsh.join import JoinSettings, join_block, with_spans, without_empty
+from core.lsh.in_place import joining
+from core.lsh.join import without_empty
 from core.lsh.tuning import Lab
 from core.trips.in_place import PLACE_ROWS, Source, TripsInPlace, read_in_place
 from core.trips.pairs import SAMPLE_TRIPS, WAYS_OUT, WITHIN_A_CELL, PairRun, PairSettings
 from core.workspace.store import Workspace
 
-KEPT_PAIRS = 20_000
-BEST_FIRST = [("similarity", "descending"), ("a", "ascending"), ("b", "ascending")]
+NAMES = {"trip_id": "trip", "driver_id": "driver"}
 LISTING = pa.schema(
     dict.fromkeys(["trip_a", "trip_b"], pa.string())
     | {"similarity": pa.float64()}
@@ -53,19 +52,16 @@ def pairs_in_place(
         sets = stack.enter_context(read.trips.map(partial(_sets, settings)).cached())
         if not (compared := sets.count()):
             raise RetraceError(f"No trip in {read.name} leaves its first cell.")
-        sample = sets.map(partial(_sample, SAMPLE_TRIPS / compared)).collect().sort_by("row")
+        sample = even_sample(sets, SAMPLE_TRIPS / compared)
         expected = Lab(sample, compared).spectrum.count(settings.join.threshold)
         settings.join.check_size(expected, WAYS_OUT)
         progress(0.4, f"Comparing trips; a sample suggests about {expected:,} pairs")
-        spanned = sets.map(partial(with_spans, settings.join.family))
-        pairs = stack.enter_context(pairing(spanned, partial(_named_pairs, settings.join)))
-        count = stack.enter_context(pairs.cached()).count()
-        best = pairs.map(_best).flat_map(lambda _, piece: [(0, piece)])
-        kept = best.gather(1, lambda _, pieces: _best(pieces)).collect()
+        pairs = stack.enter_context(joining(sets, settings.join, NAMES))
+        count, kept = pairs.count, pairs.closest()
         dataset, rows = read.some(np.append(kept["a"], kept["b"]), "Most similar trips in")
         if out:
             progress(0.9, f"Writing {count:,} pairs to {out} on Spark")
-            write_in_place(pairs.map(lambda piece: piece.select(LISTING.names)), LISTING, out)
+            pairs.write(LISTING, out)
     if settings.against_from:
         settings = replace(settings, against_from=int(rows.searchsorted(settings.against_from)))
     facts = {
@@ -92,27 +88,8 @@ def _with_cell_findings(read: TripsInPlace, compared: int) -> pa.Table:
 
 
 def _sets(settings: PairSettings, trips: pa.Table) -> pa.Table:
-    """They carry their names along, so that no pair has to be joined to its trips afterwards."""
     trips = trips.filter(trips["set_aside"].is_null())
     sets = settings.sets(trips)
-    for name in ("trip_id", "driver_id"):
+    for name in NAMES:
         sets = sets.append_column(name, trips[name])
     return without_empty(sets, settings.join.family)
-
-
-def _sample(share: float, sets: pa.Table) -> pa.Table:
-    """Golden-ratio steps pick the same rows however they are parcelled."""
-    return sets.filter(sets["row"].to_numpy() * ((5**0.5 - 1) / 2) % 1 < share)
-
-
-def _named_pairs(settings: JoinSettings, sets: pa.Table, task: Task) -> pa.Table:
-    pairs = join_block(sets, settings, task)
-    for side in "ab":
-        position = pc.index_in(pairs[side], sets["row"].combine_chunks())
-        for name in ("trip", "driver"):
-            pairs = pairs.append_column(f"{name}_{side}", sets[f"{name}_id"].take(position))
-    return pairs
-
-
-def _best(pairs: pa.Table) -> pa.Table:
-    return pairs.select(["a", "b", "similarity"]).sort_by(BEST_FIRST)[:KEPT_PAIRS]

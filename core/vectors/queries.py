@@ -1,11 +1,12 @@
 """The join, the neighbour search and the hashes, for vectors."""
 
-from dataclasses import replace
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from core.dense import to_column
 from core.engine.jobs import Progress, wait_for_spark
 from core.engine.parcels import Parcels
 from core.engine.session import Engine
@@ -14,9 +15,8 @@ from core.lsh.banding import Banding
 from core.lsh.estimate import expected_pairs, sample_rows
 from core.lsh.family import Family
 from core.lsh.index import Index, Search
-from core.lsh.join import JoinSettings, join
+from core.lsh.join import JoinSettings, hash_table, join, no_pairs
 from core.lsh.vectors import Cosine, Euclidean, Hamming
-from core.ragged import Ragged
 from core.vectors.table import VectorTable
 
 # Buckets four times as wide as the threshold keep four in five of the pairs at it together.
@@ -24,6 +24,7 @@ WIDTH_PER_DISTANCE = 4
 SAMPLE_ROWS = 3_000
 SAMPLE_QUERIES = 16
 INDEX_RECALL = 0.95
+WAYS_OUT = "Lower the threshold"
 
 
 def family_for(metric: str, dimensions: int, distance: float) -> Family:
@@ -33,20 +34,21 @@ def family_for(metric: str, dimensions: int, distance: float) -> Family:
     return Cosine(dimensions) if metric == "cosine" else Hamming(dimensions)
 
 
-def as_rows(vectors: np.ndarray) -> pa.Table:
-    return pa.table(
-        {"row": np.arange(len(vectors)), "vector": Ragged.of_matrix(vectors).to_arrow()}
-    )
+def as_rows(vectors: np.ndarray, rows: np.ndarray | None = None) -> pa.Table:
+    numbers = np.arange(len(vectors)) if rows is None else rows
+    return pa.table({"row": numbers, "vector": to_column(vectors)})
+
+
+def typical_positions(count: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(count)[:SAMPLE_QUERIES]
 
 
 def typical_distance(vectors: np.ndarray, metric: str, rank: int) -> float:
     """The median distance from a vector to its `rank`th nearest."""
-    family, everyone = (
-        family_for(metric, vectors.shape[1], 1),
-        np.arange(len(vectors), dtype=np.int32),
-    )
+    family = family_for(metric, vectors.shape[1], 1)
+    everyone = np.arange(len(vectors), dtype=np.int32)
     items, rank = family.items(as_rows(vectors)), min(rank, len(vectors) - 1)
-    asked = np.random.default_rng(0).permutation(everyone)[:SAMPLE_QUERIES]
+    asked = typical_positions(len(vectors))
     distances = (
         family.measure(items, np.full_like(everyone, row), items, everyone) for row in asked
     )
@@ -62,42 +64,53 @@ def find_pairs(
 ) -> pa.Table:
     rows, ids = as_rows(table.vectors), table.ids
     if against:
-        if len(against.columns) > 1 and sorted(against.columns) == sorted(table.columns):
-            order = [against.columns.index(name) for name in table.columns]
-            against = replace(against, vectors=against.vectors[:, order])
-        if (theirs := against.vectors.shape[1]) != (mine := table.vectors.shape[1]):
-            raise RetraceError(f"One file's vectors have {mine} numbers and the other's {theirs}.")
-        rows, ids = (
-            as_rows(np.vstack([table.vectors, against.vectors])),
-            pa.chunked_array(ids.chunks + against.ids.chunks),
-        )
+        rows = as_rows(np.vstack([table.vectors, against.vectors]))
+        ids = pa.chunked_array(ids.chunks + against.ids.chunks)
         rows = rows.append_column("against", pc.greater_equal(rows["row"], len(table.ids)))
     expected = expected_pairs(sample_rows(rows, SAMPLE_ROWS), len(rows), settings)
-    settings.check_size(expected, "Lower the threshold")
+    settings.check_size(expected, WAYS_OUT)
     wait_for_spark(engine, progress, 0.2)
     progress(0.4, f"Comparing {len(rows):,} vectors; a sample suggests about {expected:,} pairs")
     a, b, distance = join(Parcels.of(engine, rows), settings).columns
     return pa.table({"id_a": ids.take(a), "id_b": ids.take(b), "distance": distance})
 
 
-def build_index(vectors: np.ndarray, metric: str, top: int) -> Index:
+def hashes_of(rows: pa.Table, ids: pa.ChunkedArray, settings: JoinSettings) -> pa.Table:
+    keys = hash_table(rows, settings).drop_columns("row")
+    # Spark has no unsigned numbers.
+    return pa.table({"id": ids} | {name: keys[name].cast(pa.int64()) for name in keys.column_names})
+
+
+def build_index(
+    vectors: np.ndarray, metric: str, top: int, rows: np.ndarray | None = None
+) -> Index:
     typical = typical_distance(vectors, metric, top)
     family = family_for(metric, vectors.shape[1], typical)
     banding = Banding.for_recall(max(0.5, family.agreement(typical)), INDEX_RECALL)
-    return Index.build(as_rows(vectors), family, banding, typical)
+    return Index.build(as_rows(vectors, rows), family, banding, typical)
 
 
 def find_nearest(table: VectorTable, metric: str, wanted: list[str], search: Search) -> pa.Table:
     """For the vectors with these ids, or for all if none is named."""
     ids = table.ids.to_numpy()
-    if missing := sorted(set(wanted) - set(ids)):
-        raise RetraceError(f"There is no usable vector with the id {missing[0]}.")
+    check_ids(wanted, ids)
     asked = np.flatnonzero(np.isin(ids, wanted)) if wanted else np.arange(len(ids))
     index = build_index(table.vectors, metric, search.top)
-    items = index.family.items(index.rows)
-    found = [index.nearest(items[row : row + 1], search, row) for row in asked.tolist()]
+    a, b, distance = neighbours(index, index.rows.take(asked), search).columns
+    return pa.table({"id_a": table.ids.take(a), "id_b": table.ids.take(b), "distance": distance})
+
+
+def check_ids(wanted: list[str], found: Iterable[str]) -> None:
+    if missing := sorted(set(wanted) - set(found)):
+        raise RetraceError(f"There is no usable vector with the id {missing[0]}.")
+
+
+def neighbours(index: Index, asked: pa.Table, search: Search) -> pa.Table:
+    """Each asked row `a` with its nearest rows `b`, the closest first. It is not its own."""
+    items, askers = index.family.items(asked), asked["row"].to_numpy()
+    found = [index.nearest(items[n : n + 1], search, row) for n, row in enumerate(askers.tolist())]
+    if not found:
+        return no_pairs(index.family)
     rows, distances = (np.concatenate(parts) for parts in zip(*found, strict=True))
-    askers = np.repeat(asked, [len(neighbours.rows) for neighbours in found])
-    return pa.table(
-        {"id_a": table.ids.take(askers), "id_b": table.ids.take(rows), "distance": distances}
-    )
+    a = np.repeat(askers, [len(each.rows) for each in found])
+    return pa.table({"a": a, "b": rows, "distance": distances})

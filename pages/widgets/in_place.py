@@ -1,4 +1,4 @@
-"""Trips too large to upload: Spark reads them from a folder or table that the operator lists."""
+"""Data too large to upload: Spark reads it from a folder or table that the operator lists."""
 
 import streamlit as st
 
@@ -14,7 +14,7 @@ from pages.widgets.files import ask_spelling
 from pages.widgets.text import plain
 
 
-def ask_source() -> tuple[Source, Place | None] | None:
+def ask_places(example_output: str) -> tuple[Place, Place | None] | None:
     """What to read, and where to write all the results."""
     listed = [*access().folders, *(TABLE + table for table in access().tables)]
     if not listed:
@@ -29,8 +29,15 @@ def ask_source() -> tuple[Source, Place | None] | None:
     st.caption(f"You can read from {plain(', '.join(listed))}.")
     out = is_operator() and st.text_input(
         "Where Spark writes all the results (optional)",
-        placeholder="s3a://bucket/scores.parquet or table:NAME",
+        placeholder=f"s3a://bucket/{example_output} or table:NAME",
     )
+    return (_readable(typed), _output(out.strip()) if out else None) if typed else None
+
+
+def ask_source() -> tuple[Source, Place | None] | None:
+    """The same for trips, with their columns."""
+    if not (places := ask_places("scores.parquet")):
+        return None
     with st.popover("Columns and dates"):
         slots = st.columns(3)
         roles = {
@@ -38,10 +45,8 @@ def ask_source() -> tuple[Source, Place | None] | None:
             for position, (name, role) in enumerate(ROLES.items())
         }
         spelling = ask_spelling("in place")
-    if not typed:
-        return None
     reading = Reading({name: column for name, column in roles.items() if column}, spelling=spelling)
-    return Source([_readable(typed)], reading), _output(out.strip()) if out else None
+    return Source([places[0]], reading), places[1]
 
 
 def _readable(typed: str) -> Place:
@@ -60,6 +65,9 @@ def _output(typed: str) -> Place:
 
 def explain_in_place(run: TripRun, kept: str) -> None:
     if run.is_in_place:
-        output = run.stored.facts["in_place"]["output"]
-        rest = f"All the results are in {plain(output)}." if output else "No output was asked for."
-        st.info(f"Spark read these trips in place, so this run keeps only {kept}. {rest}")
+        say_in_place("trips", kept, run.stored.facts["in_place"]["output"])
+
+
+def say_in_place(what: str, kept: str, output: str | None) -> None:
+    rest = f"All the results are in {plain(output)}." if output else "No output was asked for."
+    st.info(f"Spark read these {what} in place, so this run keeps only {kept}. {rest}")

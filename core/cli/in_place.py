@@ -1,0 +1,60 @@
+"""Inputs and outputs that may be either files of this machine, or places for Spark."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from core.cli.common import file_options_from, say, write
+from core.engine.parcels import Parcels
+from core.engine.places import Place
+from core.engine.session import Engine
+from core.engine.writing import write_in_place
+from core.errors import RetraceError
+from core.files import export
+from core.files.raw import FileOptions
+
+
+def reads_in_place(options: Namespace, more: Sequence[Path | Place] = ()) -> bool:
+    """Whether `files` and `more` are for Spark to read. A mixture is refused."""
+    inputs = [*options.files, *more]
+    if not any(isinstance(given, Place) for given in inputs):
+        return False
+    if any(isinstance(given, Path) for given in inputs):
+        raise RetraceError(
+            "Name either files of this machine, or URLs and tables for Spark to read; not both."
+        )
+    if len(options.files) > 1 or len(more) > 1:
+        raise RetraceError("Spark reads one URL or table. Name a folder, or use * in the URL.")
+    if file_options_from(options) != FileOptions():
+        raise RetraceError(
+            "Spark reads text files as UTF-8 with a header, and tells the separator itself. "
+            "--encoding, --separator, --header and --sheet are for files of this machine."
+        )
+    if isinstance(options.out, Path):
+        raise RetraceError(
+            "What Spark reads, Spark writes. Give --out as table:NAME, or as a URL such as "
+            f"{options.out.resolve().as_uri()}."
+        )
+    return True
+
+
+def check_output(out: Path | Place, inputs: list[Path], engine: Engine) -> None:
+    """Refuse before the job, not after it."""
+    if isinstance(out, Place):
+        out.check_free(engine.spark)
+    else:
+        export.check_destination(out, inputs)
+
+
+def write_anywhere(table: pa.Table, what: str, out: Path | Place, engine: Engine) -> None:
+    if isinstance(out, Path):
+        write(table, what, out)
+    else:
+        write_in_place(Parcels.of(engine, table), table.schema, out)
+        say_written(len(table), what, out)
+
+
+def say_written(count: int, what: str, out: Place) -> None:
+    say(f"Spark wrote {count:,} {what} to {out}")

@@ -1,0 +1,131 @@
+"""A path or table whose rows Spark sorts into kept and rejected ones, and leaves on its workers."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from core.engine.parcels import PARCEL_BYTES, Numbered, Parcels, cut
+from core.engine.places import CSV, SEPARATORS, Place
+from core.engine.reading import LINE, read_rows
+from core.engine.session import Engine
+from core.errors import RetraceError
+from core.files.findings import Finding, findings_by_cause
+from core.files.headers import distinct
+from core.files.raw import RawTable
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+HEAD_ROWS = 5_000
+EXAMPLE_ROWS = 100
+KEPT, REJECTED = range(2)
+
+
+@dataclass(frozen=True)
+class Sifted:
+    kept: Parcels
+    """None is empty. Each row has `row`, which ascends but may skip numbers."""
+    count: int
+    rejected: Parcels
+    tally: pa.Table
+    """The first rejected rows of each `cause`. The first of them has the `count` of all."""
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [
+            Finding(found.what, found.action, pc.sum(found.rows["count"]).as_py(), found.rows)
+            for found in findings_by_cause(self.tally, "cause", "Left out")
+        ]
+
+
+@dataclass(frozen=True)
+class Intake:
+    engine: Engine
+    place: Place
+    frame: "DataFrame"
+    head: RawTable
+    """The first rows, from which whatever is guessed is guessed once."""
+    whole_files: bool
+
+    @classmethod
+    def at(cls, place: Place, engine: Engine, line_breaks: bool = False) -> "Intake":
+        """With `line_breaks`, a quoted cell may span lines, and one task reads a whole CSV file."""
+        whole_files = line_breaks and place.format == "csv"
+        with place.failing_to("read"):
+            frame = (_whole_records if whole_files else Place.read)(place, engine.spark)
+            # Spark has its own names for the columns that have none.
+            frame = frame.toDF(*distinct(re.sub(r"^_c\d+$", "", name) for name in frame.columns))
+            head = RawTable.of(str(place), frame.limit(HEAD_ROWS).toArrow())
+        if not len(head.table):
+            raise RetraceError(f"{place} has no rows.")
+        return cls(engine, place, frame, head, whole_files)
+
+    @contextmanager
+    def sifted(
+        self,
+        columns: Iterable[str],
+        kernel: Callable[[RawTable], tuple[pa.Table, pa.Table]],
+        kernel_bytes: int = PARCEL_BYTES,
+    ) -> Iterator[Sifted]:
+        """`kernel` gives the kept rows, with `row`, and the rejected, with `line` and `cause`."""
+        name = str(self.place)
+
+        def sift(_: int, table: pa.Table) -> Iterator[Numbered]:
+            for rows in cut(table, table.nbytes // kernel_bytes):
+                raw = RawTable.of(name, rows.drop_columns(LINE), lines=rows[LINE].to_numpy())
+                yield from zip((KEPT, REJECTED), kernel(raw), strict=True)
+
+        with self.place.failing_to("read"):
+            rows = read_rows(self.engine, self.frame, list(dict.fromkeys(columns)))
+        if self.whole_files:  # Or one large file would keep one core busy, and the rest idle.
+            rows = Parcels(self.engine, rows.frame.repartition(self.engine.cores))
+        with rows.flat_map(sift).cached() as both:
+            kept, rejected = _numbered(both, KEPT), _numbered(both, REJECTED)
+            with self.place.failing_to("read"):
+                count = kept.count()
+            counted = rejected.map(
+                lambda rows: rows.append_column("count", pa.repeat(1, len(rows)))
+            )
+            filled = kept.flat_map(lambda number, rows: [(number, rows)] if len(rows) else [])
+            yield Sifted(filled, count, rejected, reduced(counted, _tally))
+
+
+def reduced(parcels: Parcels, shrink: Callable[[pa.Table], pa.Table]) -> pa.Table:
+    """`shrink` is done to each parcel, and then on a worker to all that is left of them."""
+    shrunk = parcels.flat_map(lambda _, table: [(0, shrink(table))])
+    return shrunk.gather(1, lambda _, table: shrink(table)).collect()
+
+
+def in_sample(rows: pa.Table, share: float) -> np.ndarray:
+    """Golden-ratio steps pick the same rows however they are parcelled."""
+    return rows["row"].to_numpy() * ((5**0.5 - 1) / 2) % 1 < share
+
+
+def even_sample(parcels: Parcels, share: float) -> pa.Table:
+    """In the order of `row`. With a share of 1 or more, it is all rows."""
+    return parcels.map(lambda rows: rows.filter(in_sample(rows, share))).collect().sort_by("row")
+
+
+def _numbered(parcels: Parcels, wanted: int) -> Parcels:
+    return parcels.flat_map(lambda number, table: [(number, table)] if number == wanted else [])
+
+
+def _tally(rows: pa.Table) -> pa.Table:
+    examples = [rows[:0]]
+    for found in findings_by_cause(rows.sort_by("line"), "cause", ""):
+        first = found.rows[:EXAMPLE_ROWS].drop_columns("count")
+        counts = [pc.sum(found.rows["count"]).as_py()] + [0] * (len(first) - 1)
+        examples.append(first.append_column("count", pa.array(counts)))
+    return pa.concat_tables(examples)
+
+
+def _whole_records(place: Place, spark: "SparkSession") -> "DataFrame":
+    header = "".join(row[0] for row in spark.read.text(place.text).head(1))
+    reader = spark.read.options(**CSV, mode="FAILFAST", enforceSchema=False, multiLine=True)
+    return reader.csv(place.text, sep=max(SEPARATORS, key=header.count))

@@ -1,0 +1,68 @@
+"""The similarity join of rows that only Spark can hold. Its pairs stay there too."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from core.engine.intake import reduced
+from core.engine.parcels import Numbered, Parcels
+from core.engine.places import Place
+from core.engine.writing import write_in_place
+from core.lsh.blocks import Task, pairing
+from core.lsh.family import Family
+from core.lsh.join import JoinSettings, join_block, with_spans
+
+KEPT_PAIRS = 20_000
+
+
+@dataclass(frozen=True)
+class Pairs:
+    parcels: Parcels
+    count: int
+    family: Family
+
+    def closest(self) -> pa.Table:
+        """`a`, `b` and the measure of as many as a stored run keeps, the closest first."""
+        measure, way = (
+            self.family.measure_name,
+            "ascending" if self.family.sign > 0 else "descending",
+        )
+        order = [(measure, way), ("a", "ascending"), ("b", "ascending")]
+        return reduced(
+            self.parcels,
+            lambda pairs: pairs.select(["a", "b", measure]).sort_by(order)[:KEPT_PAIRS],
+        )
+
+    def write(self, listing: pa.Schema, out: Place) -> None:
+        write_in_place(self.parcels.map(lambda pairs: pairs.select(listing.names)), listing, out)
+
+
+@contextmanager
+def joining(rows: Parcels, settings: JoinSettings, names: Mapping[str, str]) -> Iterator[Pairs]:
+    """As `join`, but in no order. The pairs stay on the workers' disks until the block ends."""
+
+    def spanned(_: int, table: pa.Table) -> Iterator[Numbered]:
+        if len(table := with_spans(settings.family, table)):
+            # Parcels of one number would share their strips, which then grow with the input.
+            yield table["row"][0].as_py() % 2**31, table
+
+    def kernel(block: pa.Table, task: Task) -> pa.Table:
+        return named(join_block(block, settings, task), block, names)
+
+    with pairing(rows.flat_map(spanned), kernel) as pairs, pairs.cached():
+        yield Pairs(pairs, pairs.count(), settings.family)
+
+
+def named(pairs: pa.Table, rows: pa.Table, names: Mapping[str, str]) -> pa.Table:
+    """With `{"trip_id": "trip"}`, pairs gain `trip_a` and `trip_b` from their rows' `trip_id`.
+
+    Rows carry their names along, so that no pair has to be joined to them afterwards.
+    """
+    for side in "ab":
+        position = pc.index_in(pairs[side], rows["row"].combine_chunks())
+        for column, name in names.items():
+            pairs = pairs.append_column(f"{name}_{side}", rows[column].take(position))
+    return pairs
