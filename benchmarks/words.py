@@ -39,7 +39,7 @@ def datasketch_pairs(tokens: pa.ListArray) -> int:
 
 
 def clones(name: str, tokens: pa.ListArray, engine: Engine) -> None:
-    exact = len(join_block(word_sets(tokens)[1], JoinSettings(THRESHOLD, exact=True)))
+    exact = len(join_block(word_sets(tokens), JoinSettings(THRESHOLD, exact=True)))
     contenders: dict[str, Callable[[], int]] = {
         "Retrace": lambda: len(clone_pairs(tokens, SETTINGS, engine)),
         "datasketch": partial(datasketch_pairs, tokens),

@@ -1,22 +1,30 @@
 """`retrace text`."""
 
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 
-from core.cli.common import progress_to_stderr, read_input, remembered, say, settings_from, write
+from core.cli.common import progress_to_stderr, read_input, remembered, say, settings_from
+from core.cli.in_place import check_output, reads_in_place, say_written, write_anywhere
+from core.engine.parcels import Parcels
+from core.engine.places import Place
 from core.engine.session import Engine
 from core.errors import RetraceError
-from core.files import export
 from core.files.formats.encodings import to_utf_8
+from core.files.raw import RawTable
 from core.lsh.join import JoinSettings
 from core.text import clones, word_vectors
-from core.text.cleaning import funnel
+from core.text.cleaning import UNSAMPLED, funnel
+from core.text.clones_in_place import clones_in_place
 from core.text.concepts import KIND, ConceptRun, ConceptSettings, find_concepts
+from core.text.concepts_in_place import DOCUMENTS, Outputs, concepts_in_place
 from core.text.corpus import Corpus
 from core.text.documents import Documents, Recipe, prepare
+from core.text.in_place import Source
 from core.text.roles import LABELS
 from core.words.dictionary import Dictionary
 from core.words.neural import Hanlp
@@ -29,16 +37,29 @@ SHOWN_CHARS = 60
 
 def concepts(options: Namespace) -> None:
     settings = settings_from(options, ConceptSettings)
-    check_folder(options.out, KIND)
-    documents, engine, workspace = _prepare(options)
-    run = find_concepts(documents, settings, engine, workspace, progress_to_stderr())
-    tables = {
-        "concepts.csv": run.concepts,
-        "misfits.csv": run.misfits,
-        "dropped.csv": documents.dropped,
-    }
-    save_folder(run.stored, options.out, tables)
-    say(f"Wrote {len(run.concepts):,} concepts of {len(documents):,} apps to {options.out}")
+    engine, workspace, out = Engine(options.spark), Workspace(options.workspace), options.out
+    job = settings, engine, workspace, progress_to_stderr()
+    if reads_in_place(options):
+        with _source(options, engine) as source:
+            run = concepts_in_place(source, *job, out)
+        _say_funnel(run.documents)
+    elif isinstance(out, Place):
+        Outputs(out).check_free(engine)
+        run = find_concepts(_prepare(options, engine, workspace), *job)
+        placed = Parcels.of(engine, run.stored.table("documents", DOCUMENTS.names))
+        Outputs(out).write(placed, run.concepts, Parcels.of(engine, run.documents.dropped))
+    else:
+        check_folder(out, KIND)
+        run = find_concepts(_prepare(options, engine, workspace), *job)
+        tables = {
+            "concepts": run.concepts,
+            "misfits": run.misfits,
+            "dropped": run.documents.dropped,
+        }
+        save_folder(run.stored, out, {f"{name}.csv": table for name, table in tables.items()})
+    say(f"Wrote {len(run.concepts):,} concepts of {run.documents.total:,} apps to {out}")
+    if isinstance(out, Place):
+        say(f"`text search` can open the stored run: {run.stored.folder}")
 
 
 def search(options: Namespace) -> None:
@@ -58,16 +79,24 @@ def search(options: Namespace) -> None:
 def duplicates(options: Namespace) -> None:
     threshold = clones.THRESHOLD if options.threshold is None else options.threshold
     settings = settings_from(options, JoinSettings, threshold=threshold)
-    export.check_destination(options.out, options.files)
-    documents, engine, workspace = _prepare(options)
-    run = clones.find_clones(documents, settings, engine, workspace, progress_to_stderr())
-    write(run.listing(), f"pairs in {len(run.groups):,} groups", options.out)
+    engine, workspace = Engine(options.spark), Workspace(options.workspace)
+    job = settings, engine, workspace, progress_to_stderr()
+    if reads_in_place(options):
+        with _source(options, engine) as source:
+            run = clones_in_place(source, *job, options.out)
+        _say_funnel(run.documents)
+        say_written(run.stored.facts["in_place"]["pairs"], "pairs", options.out)
+        return
+    check_output(options.out, options.files, engine)
+    run = clones.find_clones(_prepare(options, engine, workspace), *job)
+    write_anywhere(run.listing(), f"pairs in {len(run.groups):,} groups", options.out, engine)
 
 
 def words(options: Namespace) -> None:
     settings = settings_from(options, WordSettings)
     check_folder(options.out, word_vectors.KIND)
-    documents, _, workspace = _prepare(options)
+    workspace = Workspace(options.workspace)
+    documents = _prepare(options, Engine(options.spark), workspace)
     run = word_vectors.train_words(documents, settings, workspace, progress_to_stderr())
     files: dict[str, pa.Table | bytes] = {
         "words.txt": run.vectors.to_text(),
@@ -77,19 +106,40 @@ def words(options: Namespace) -> None:
     say(f"Wrote the vectors of {len(run.vectors.words):,} words to {options.out}")
 
 
-def _prepare(options: Namespace) -> tuple[Documents, Engine, Workspace]:
-    recipe, engine = _recipe(options), Engine(options.spark)
+def _prepare(options: Namespace, engine: Engine, workspace: Workspace) -> Documents:
+    recipe = _recipe(options)
     engine.warm_up()
     raw = read_input(options.files, options)
-    with remembered(options, "text", raw, LABELS) as options:
-        chosen = {role: name for role in LABELS if (name := getattr(options, role)) is not None}
+    with _columns(raw, options) as chosen:
         corpus = Corpus.of(raw, chosen)
-    say("Columns: " + ", ".join(f"{name} (--{role})" for role, name in corpus.columns.items()))
-    workspace = Workspace(options.workspace)
+    _say_columns(corpus.columns)
     documents = prepare(corpus, recipe, engine, workspace, progress_to_stderr())
+    _say_funnel(documents)
+    return documents
+
+
+@contextmanager
+def _source(options: Namespace, engine: Engine) -> Iterator[Source]:
+    source = settings_from(options, Source, place=options.files[0], recipe=_recipe(options))
+    head = source.intake(engine).head
+    with _columns(head, options) as chosen:
+        _say_columns(Corpus.of(head, chosen).columns)
+        yield replace(source, columns=chosen)
+
+
+@contextmanager
+def _columns(raw: RawTable, options: Namespace) -> Iterator[dict[str, str]]:
+    with remembered(options, "text", raw, LABELS) as options:
+        yield {role: name for role in LABELS if (name := getattr(options, role)) is not None}
+
+
+def _say_columns(columns: dict[str, str]) -> None:
+    say("Columns: " + ", ".join(f"{name} (--{role})" for role, name in columns.items()))
+
+
+def _say_funnel(documents: Documents) -> None:
     for step, left in list(funnel(len(documents), documents.dropped).items())[1:]:
-        say(f"{step}, {left:,} left")
-    return documents, engine, workspace
+        say(f"{step}, {left:,} " + ("in the stored run" if step.startswith(UNSAMPLED) else "left"))
 
 
 def _recipe(options: Namespace) -> Recipe:

@@ -1,6 +1,7 @@
 """Strips markup and store boilerplate from descriptions, and drops those of no use."""
 
 import html
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +9,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from core.files.values import Column
-from core.text.corpus import Corpus
+from core.text.corpus import Corpus, category_key
 from core.words.segmenting import HAN
 
 MAX_CHARS = 100_000
-MALFORMED = "Malformed row"
+MALFORMED, WORDLESS, UNSAMPLED = "Malformed row", "No word kept", "Left on Spark"
+RULES = [
+    "Blank",
+    "Garbled",
+    "No Chinese",
+    "Too short",
+    f"Over {MAX_CHARS:,} characters",
+    "Another category",
+]
 TAG = r"(?is)<(?:script|style)\b.*?</(?:script|style)>|<!--.*?-->|</?[a-z][a-z0-9]*(?:\s[^<>]*)?/?>"
 ADDRESS = r"(?i)(?:https?://|www\.)[!#-&*-~]+|[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
 # An English heading must end in a colon or a line: "see what's new in town" is no changelog.
@@ -36,18 +45,18 @@ class Cleaning:
         rows = corpus.rows
         text = self.strip(rows["text"])
         length = pc.utf8_length(text).to_numpy()
-        rules = {
-            "Blank": length == 0,
-            "Garbled": _matching(text, GARBLED),
-            "No Chinese": self.chinese_only & ~_matching(text, f"[{HAN}]"),
-            "Too short": length < self.min_chars,
-            f"Over {MAX_CHARS:,} characters": length > MAX_CHARS,
-            "Another category": ~self._in_categories(rows["categories"]),
-        }
-        broken = np.select(list(rules.values()), range(len(rules)), -1)
+        breaches = [
+            length == 0,
+            _matching(text, GARBLED),
+            self.chinese_only & ~_matching(text, f"[{HAN}]"),
+            length < self.min_chars,
+            length > MAX_CHARS,
+            ~self._in_categories(rows["categories"]),
+        ]
+        broken = np.select(breaches, range(len(RULES)), -1)
         unread = corpus.malformed
         dropped = [dropped_for(MALFORMED, unread.append_column("id", pa.nulls(len(unread), "str")))]
-        dropped += [dropped_for(cause, rows.filter(broken == n)) for n, cause in enumerate(rules)]
+        dropped += [dropped_for(cause, rows.filter(broken == n)) for n, cause in enumerate(RULES)]
         cleaned = rows.set_column(rows.column_names.index("text"), "text", text)
         return cleaned.filter(broken < 0), pa.concat_tables(dropped)
 
@@ -63,8 +72,10 @@ class Cleaning:
         return pc.utf8_trim_whitespace(pc.binary_join(pc.utf8_split_whitespace(text), " "))
 
     def _in_categories(self, categories: Column) -> np.ndarray:
-        wanted = set(self.categories)
-        return np.array([not wanted or bool(wanted & set(own)) for own in categories.to_pylist()])
+        if not (wanted := set(map(category_key, self.categories))):
+            return np.ones(len(categories), bool)
+        lists = categories.to_pylist()
+        return np.array([not wanted.isdisjoint(map(category_key, own)) for own in lists], bool)
 
 
 def dropped_for(cause: str, rows: pa.Table) -> pa.Table:
@@ -73,12 +84,21 @@ def dropped_for(cause: str, rows: pa.Table) -> pa.Table:
 
 def funnel(kept: int, dropped: pa.Table) -> dict[str, int]:
     """The rows read, and those left after each rule that removed any."""
-    left = kept + len(dropped)
+    counts = count_causes(dropped)
+    left = kept + counts.total()
     steps = {"Read": left}
-    for entry in pc.value_counts(dropped["cause"]).to_pylist():
-        left -= entry["counts"]
-        steps[f"{entry['values']}: {entry['counts']:,} removed"] = left
+    for cause in filter(counts.get, [MALFORMED, *RULES, WORDLESS, UNSAMPLED]):
+        left -= counts[cause]
+        steps[f"{cause}: {counts[cause]:,}" + " removed" * (cause != UNSAMPLED)] = left
     return steps
+
+
+def count_causes(dropped: pa.Table) -> Counter[str]:
+    """Of what Spark dropped, a run has only some rows, with a `count` of all."""
+    if "count" not in dropped.column_names:
+        dropped = dropped.append_column("count", pa.repeat(1, len(dropped)))
+    sums = dropped.group_by("cause").aggregate([("count", "sum")]).to_pydict()
+    return Counter(dict(zip(sums["cause"], sums["count_sum"], strict=True)))
 
 
 def _matching(text: Column, pattern: str) -> np.ndarray:

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from pandas.util import hash_array
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
@@ -66,35 +67,30 @@ class CloneRun:
 
     def nearest(self, text: str, top: int) -> pa.Table:
         """The documents that share the most words with a text."""
-        words, index = self._index
-        asked = pc.unique(self.documents.recipe.tokens(text).flatten())
-        known = pc.index_in(asked, words).fill_null(-1).to_numpy()
-        # A word that no document has still counts towards the union.
-        tokens = np.sort(np.where(known < 0, len(words) + np.arange(len(known)), known))
-        if not len(tokens):
-            return self.documents.listing(tokens, similarity=np.empty(0))
-        found = index.nearest(Ragged.of_matrix(tokens[None]), Search(top))
+        asked = Jaccard().items(word_sets(self.documents.recipe.tokens(text)))
+        if not len(asked.values):
+            return self.documents.listing(asked.values, similarity=np.empty(0))
+        found = self._index.nearest(asked, Search(top))
         return self.documents.listing(found.rows, similarity=found.measures)
 
     @cached_property
-    def _index(self) -> tuple[pa.Array, Index]:
-        words, sets = word_sets(self.documents.tokens)
-        return words, Index.build(sets, Jaccard(), Banding(24, 3), THRESHOLD)
+    def _index(self) -> Index:
+        return Index.build(word_sets(self.documents.tokens), Jaccard(), Banding(24, 3), THRESHOLD)
 
 
-def word_sets(tokens: pa.ListArray) -> tuple[pa.Array, pa.Table]:
-    """The distinct words, and each document's set of positions among them."""
+def word_sets(tokens: pa.ListArray) -> pa.Table:
+    """Each document's set of words, as hashes, so that no two workers need share a vocabulary."""
     words = tokens.flatten().dictionary_encode()
-    cells = (tokens.value_parent_indices().to_numpy(), words.indices.to_numpy())
-    sets = sparse.csr_array(
-        (np.ones(len(words), bool), cells), (len(tokens), len(words.dictionary))
-    )
-    column = Ragged(sets.indptr, sets.indices.astype(np.int64)).to_arrow()
-    return words.dictionary, pa.table({"row": np.arange(len(tokens)), "tokens": column})
+    hashed = hash_array(words.dictionary.to_numpy(zero_copy_only=False), categorize=False)
+    hashes, ranks = np.unique(hashed.view(np.int64), return_inverse=True)
+    cells = (tokens.value_parent_indices().to_numpy(), ranks[words.indices.to_numpy()])
+    sets = sparse.csr_array((np.ones(len(words), bool), cells), (len(tokens), len(hashes)))
+    column = Ragged(sets.indptr, hashes[sets.indices]).to_arrow()
+    return pa.table({"row": np.arange(len(tokens)), "tokens": column})
 
 
 def clone_pairs(tokens: pa.ListArray, settings: JoinSettings, engine: Engine) -> pa.Table:
-    _, sets = word_sets(tokens)
+    sets = word_sets(tokens)
     sample = sample_rows(sets, SAMPLE)
     settings.check_size(expected_pairs(sample, len(sets), settings), WAYS_OUT)
     if len(sets) < SPARK_FROM:
@@ -111,8 +107,11 @@ def find_clones(
 ) -> CloneRun:
     progress(0.5, f"Comparing {len(documents):,} descriptions")
     pairs = clone_pairs(documents.tokens, settings, engine)
-    facts = {"kind": KIND, "settings": {"threshold": settings.threshold, "method": settings.method}}
-    return CloneRun(documents.store(workspace, facts, {"pairs": pairs}))
+    return CloneRun(documents.store(workspace, facts_of(settings), {"pairs": pairs}))
+
+
+def facts_of(settings: JoinSettings) -> dict[str, Any]:
+    return {"kind": KIND, "settings": {"threshold": settings.threshold, "method": settings.method}}
 
 
 def differences(text: str, other: str) -> list[tuple[str, bool]]:

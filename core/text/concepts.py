@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from core.errors import RetraceError
 from core.text.categories import Categories
 from core.text.documents import Documents
 from core.text.products import spark_products, times
-from core.text.space import TRACE, Space
+from core.text.space import TRACE, Space, closest_topic
 from core.text.svd import Decomposition, decompose
 from core.text.weighting import Vocabulary
 from core.workspace.store import Stored, Workspace
@@ -43,6 +43,13 @@ class Answer(NamedTuple):
     documents: pa.Table
     words: dict[str, float]
     tags: dict[str, float]
+
+
+class Fitted(NamedTuple):
+    space: Space
+    topic_centres: np.ndarray
+    facts: dict[str, Any]
+    tables: dict[str, pa.Table]
 
 
 @dataclass(frozen=True)
@@ -135,6 +142,14 @@ def find_concepts(
     workspace: Workspace,
     progress: Progress,
 ) -> ConceptRun:
+    fitted = fit_concepts(documents, settings, engine, progress)
+    progress(0.95, "Storing the concepts")
+    return ConceptRun(documents.store(workspace, fitted.facts, fitted.tables))
+
+
+def fit_concepts(
+    documents: Documents, settings: ConceptSettings, engine: Engine, progress: Progress
+) -> Fitted:
     from core.text.topics import cluster, lay_out  # A search need not wait for scikit-learn.
 
     progress(0.4, "Weighing the words")
@@ -144,7 +159,8 @@ def find_concepts(
     space, coordinates = Space(vocabulary, axes, strengths), times(matrix, axes)
     progress(0.75, "Finding topics and misfits")
     vectors = unit_rows(coordinates)
-    topics, (x, y) = cluster(vectors, settings.topics), lay_out(vectors).T
+    centres = cluster(vectors, settings.topics)
+    topics, (x, y) = closest_topic(vectors, centres), lay_out(vectors).T
     places = {"length": np.linalg.norm(coordinates, axis=1), "topic": topics, "x": x, "y": y}
     categories = Categories.of(documents.rows["categories"].combine_chunks(), vectors)
     tables = {
@@ -154,9 +170,8 @@ def find_concepts(
         "topics": _describe_topics(space, vectors, topics),
         "misfits": categories.misfits(documents, space),
     }
-    progress(0.95, "Storing the concepts")
     facts = {"kind": KIND, "settings": asdict(settings), "plain_weights": vocabulary.plain}
-    return ConceptRun(documents.store(workspace, facts, tables))
+    return Fitted(space, centres, facts, tables)
 
 
 def _decompose(

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -22,6 +22,7 @@ from core.words.segmenting import fold
 NAMED = re.compile(r"""\bname["']?\s*:\s*(?:"([^"]*)"|'([^']*)'|([^,}]+))""")
 # Without a usual name, a column is the description only if no other comes near it in length.
 CLEARLY_LONGER = 1.5
+NAMES = pa.list_(pa.string())
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,12 @@ class Corpus:
 
     @classmethod
     def of(cls, raw: RawTable, chosen: Mapping[str, str], model_written: bool = False) -> "Corpus":
+        corpus = cls.as_spelled(raw, chosen)
+        return replace(corpus, rows=spelled_alike(corpus.rows), model_written=model_written)
+
+    @classmethod
+    def as_spelled(cls, raw: RawTable, chosen: Mapping[str, str]) -> "Corpus":
+        """For a part of a table, which cannot tell how a category is usually spelled."""
         table, roles = raw.table, guess_columns(raw.table, chosen)
         if "text" not in roles:
             raise RetraceError(
@@ -53,9 +60,9 @@ class Corpus:
             "id": ids,
             "title": pc.coalesce(texts.get("title", ids), ids),
             "text": texts["text"],
-            "categories": _spelled_alike([_names(cell) for cell in categories.to_pylist()]),
+            "categories": pa.array(map(_names, categories.to_pylist()), NAMES),
         }
-        return cls(raw.name, pa.table(columns), raw.rejected, roles, model_written)
+        return cls(raw.name, pa.table(columns), raw.rejected, roles)
 
     @classmethod
     def sample(cls) -> "Corpus":
@@ -109,10 +116,18 @@ def _names(cell: object) -> list[str]:
     return list(filter(None, stripped))
 
 
-def _spelled_alike(lists: list[list[str]]) -> pa.ListArray:
-    """`loans` and `Loans.` are one category, under its commonest spelling."""
+def category_key(name: str) -> str:
+    """`loans` and `Loans.` are one category."""
+    return fold(name).rstrip(".")
+
+
+def spelled_alike(rows: pa.Table) -> pa.Table:
+    """With each category under its commonest spelling."""
+    lists = rows["categories"].to_pylist()
     usual: dict[str, str] = {}
     counted = Counter(chain.from_iterable(lists)).most_common()
-    spelling = {name: usual.setdefault(fold(name).rstrip("."), name) for name, _ in counted}
+    spelling = {name: usual.setdefault(category_key(name), name) for name, _ in counted}
     unified = (list(dict.fromkeys(spelling[name] for name in names)) for names in lists)
-    return pa.array(unified, pa.list_(pa.string()))
+    return rows.set_column(
+        rows.column_names.index("categories"), "categories", pa.array(unified, NAMES)
+    )

@@ -15,7 +15,7 @@ from core.engine.jobs import Progress, wait_for_spark
 from core.engine.parcels import Parcels
 from core.engine.session import Engine
 from core.errors import RetraceError
-from core.text.cleaning import Cleaning, dropped_for, funnel
+from core.text.cleaning import UNSAMPLED, WORDLESS, Cleaning, count_causes, dropped_for, funnel
 from core.text.corpus import Corpus
 from core.words.dictionary import Dictionary
 from core.words.filtering import CAUSES, WordFilter
@@ -69,6 +69,19 @@ class Recipe:
         causes = [CAUSES[cause] for cause in self.words.causes(segmented)]
         return list(zip(segmented["words"][0].as_py(), causes, strict=True))
 
+    def check(self) -> None:
+        """A bad model or dictionary fails here, and not on a worker."""
+        self.segmenter.tag(["词"])
+
+    def with_tokens(
+        self, rows: pa.Table, segmented: pa.Table, dropped: pa.Table
+    ) -> tuple[pa.Table, pa.Table]:
+        """The rows with their `tokens`. Those that have none join the dropped ones."""
+        rows = rows.append_column("tokens", self.words.tokens(segmented))
+        wordless = pc.list_value_length(pc.field("tokens")) == 0
+        more = dropped_for(WORDLESS, rows.filter(wordless))
+        return rows.filter(~wordless), pa.concat_tables([dropped, more])
+
     def _segment(self, text: str) -> pa.Table:
         return segment(self.cleaning.strip(pa.array([text])).to_pylist(), self.segmenter)
 
@@ -91,6 +104,11 @@ class Documents:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def total(self) -> int:
+        """With the usable descriptions that stayed on Spark."""
+        return len(self) + count_causes(self.dropped)[UNSAMPLED]
 
     @cached_property
     def tokens(self) -> pa.ListArray:
@@ -128,24 +146,21 @@ def prepare(
     engine.warm_up()
     progress(0.05, f"Cleaning {len(corpus.rows):,} descriptions")
     rows, dropped = recipe.cleaning.apply(corpus)
-    _check_any_left(rows, dropped)
-    segmenter = recipe.segmenter
-    segmenter.tag(["词"])  # A bad model or dictionary fails here, and not on a worker.
+    check_any_left(len(rows), dropped)
+    recipe.check()
     wait_for_spark(engine, progress, 0.1)
     progress(0.2, f"Cutting {len(rows):,} descriptions into words")
-    if isinstance(segmenter, Hanlp):
+    if isinstance(segmenter := recipe.segmenter, Hanlp):
         segmented = _segment_new_texts(rows["text"], segmenter, engine, workspace)
     else:
         segmented = _segment(rows["text"], segmenter, engine)
-    rows = rows.append_column("tokens", recipe.words.tokens(segmented))
-    wordless = pc.list_value_length(pc.field("tokens")) == 0
-    dropped = pa.concat_tables([dropped, dropped_for("No word kept", rows.filter(wordless))])
-    _check_any_left(rows := rows.filter(~wordless), dropped)
+    rows, dropped = recipe.with_tokens(rows, segmented, dropped)
+    check_any_left(len(rows), dropped)
     return Documents(corpus.name, corpus.model_written, recipe, rows, dropped)
 
 
-def _check_any_left(rows: pa.Table, dropped: pa.Table) -> None:
-    if not len(rows):
+def check_any_left(count: int, dropped: pa.Table) -> None:
+    if not count:
         causes = "; ".join(list(funnel(0, dropped))[1:])
         raise RetraceError(f"No description is left ({causes}). Check the column and the rules.")
 

@@ -73,3 +73,7 @@ class Space:
         weights = weights * self.vocabulary.is_word
         chosen = (n for n in best(weights, top) if weights[n] > TRACE)
         return {self.vocabulary.terms[n]: float(weights[n]) for n in chosen}
+
+
+def closest_topic(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return np.argmax(vectors @ centres.T, axis=1)

@@ -6,6 +6,7 @@ from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
 from core.dense import unit_rows
+from core.text.space import closest_topic
 
 MOST_TOPICS = 40
 CLUSTERED, LANDMARKS = 5000, 500
@@ -14,13 +15,14 @@ BATCH = 8192
 
 
 def cluster(vectors: np.ndarray, topics: int | None) -> np.ndarray:
-    """Each document's topic. Topic 0 is the largest."""
+    """The centres of the topics that have documents, the largest topic first."""
     sample = np.unique(vectors[_sample(len(vectors), CLUSTERED)], axis=0)
     topics = topics or min(round(len(vectors) ** 0.5), MOST_TOPICS)
     with threadpool_limits(1):  # Threads would add in another order each time.
         means = KMeans(min(topics, len(sample)), n_init=3, random_state=0).fit(sample)
-    labels = np.argmax(vectors @ unit_rows(means.cluster_centers_).T, axis=1)
-    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+    centres = unit_rows(means.cluster_centers_)
+    sizes = np.bincount(closest_topic(vectors, centres))
+    return centres[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]]
 
 
 def lay_out(vectors: np.ndarray) -> np.ndarray:

@@ -7,12 +7,15 @@ from typing import Any
 from core.cli.parser.common import add_bare_command, add_command, add_tool
 from core.cli.parser.hashing import add_hashing
 from core.cli.parser.reading import add_spelling
+from core.cli.parser.trips import IN_PLACE
+from core.engine.places import path_or_place
 from core.text.roles import LABELS
 
 
 def add_commands(tools: Any) -> None:
     commands = add_tool(tools, "text", "find concepts, misfits and clones in app descriptions")
     concepts = add_bare_command(commands, "text", "concepts", "find concepts, topics and misfits")
+    _allow_places(concepts)
     add = concepts.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="a folder for the results")
     add("--concepts", type=int, metavar="N", help="how many, at most (default: 200)")
@@ -24,6 +27,7 @@ def add_commands(tools: Any) -> None:
     search.add_argument("--top", type=int, default=10, metavar="N", help="of each (default: 10)")
 
     duplicates = add_command(commands, "text", "duplicates", "list the cloned descriptions")
+    _allow_places(duplicates)
     add = duplicates.add_argument
     add("--exact", action="store_true", help="find every pair, without hashing")
     add("--max-pairs", type=int, metavar="N", help="refuse a longer list (default: 50 million)")
@@ -42,6 +46,13 @@ def add_commands(tools: Any) -> None:
         _add_words(parser)
 
 
+def _allow_places(parser: ArgumentParser) -> None:
+    parser.register("type", Path, path_or_place)
+    parser.epilog = IN_PLACE
+    purpose = "of a URL or table, how many apps the stored run keeps (default: 50000)"
+    parser.add_argument("--sample", type=int, metavar="N", help=purpose)
+
+
 def _add_descriptions(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a row for each app")
     group = parser.add_argument_group("columns", "Each is guessed unless named; '' means none.")
@@ -55,9 +66,14 @@ def _add_descriptions(parser: ArgumentParser) -> None:
     add("--only", action="append", default=[], metavar="CATEGORY", help="repeat for more")
 
 
+def _file(name: str) -> Path:
+    """Unlike `Path`, this is never taken for a place."""
+    return Path(name)
+
+
 def _add_words(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("words").add_argument
-    files: dict[str, Any] = {"type": Path, "action": "append", "default": [], "metavar": "FILE"}
+    files: dict[str, Any] = {"type": _file, "action": "append", "default": [], "metavar": "FILE"}
     add("--segmenter", choices=["dictionary", "hanlp"], help="(default: dictionary)")
     add("--dictionary", help="a HanLP 1.x dictionary; repeat for more", **files)
     add("--own-words", help="words never to cut or drop", **files)
