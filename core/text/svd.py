@@ -14,9 +14,9 @@ from core.text.products import PANEL, Product, local_product, times
 # The last wanted value settles once the basis is this many times the rank, plus a few blocks.
 BASIS_PER_VALUE, SPARE_BLOCKS = 2.0, 7
 MOST_BLOCKS = 40
-# Single precision cannot tell a singular value from zero below this share of the largest.
-NEGLIGIBLE = 2e-3
 NOISE = 1e-5
+# The noise adds to the squares, so a zero comes out at about its root, as a share of the largest.
+NEGLIGIBLE = 3 * NOISE**0.5
 
 
 class Decomposition(NamedTuple):

@@ -27,7 +27,7 @@ def test_the_values_and_axes_are_those_of_an_exact_solver(seed):
     assert (axes.max(axis=0) >= -axes.min(axis=0) - 1e-5).all()
 
 
-@pytest.mark.parametrize("copies", [1, 60])
+@pytest.mark.parametrize("copies", [1, 60, 150])
 def test_a_matrix_of_low_rank_gives_as_many_values_as_it_has(copies):
     distinct = random_matrix(0, 20, 1500)
     matrix = sparse.vstack([distinct] * copies, format="csr")
