@@ -12,7 +12,6 @@ from core.engine.places import Place
 from core.engine.session import Engine
 from core.engine.writing import write_in_place
 from core.errors import RetraceError
-from core.files import export
 from core.files.raw import FileOptions
 
 
@@ -32,20 +31,7 @@ def reads_in_place(options: Namespace, more: Sequence[Path | Place] = ()) -> boo
             "Spark reads text files as UTF-8 with a header, and tells the separator itself. "
             "--encoding, --separator, --header and --sheet are for files of this machine."
         )
-    if isinstance(options.out, Path):
-        raise RetraceError(
-            "What Spark reads, Spark writes. Give --out as table:NAME, or as a URL such as "
-            f"{options.out.resolve().as_uri()}."
-        )
     return True
-
-
-def check_output(out: Path | Place, inputs: list[Path], engine: Engine) -> None:
-    """Refuse before the job, not after it."""
-    if isinstance(out, Place):
-        out.check_free(engine.spark)
-    else:
-        export.check_destination(out, inputs)
 
 
 def write_anywhere(table: pa.Table, what: str, out: Path | Place, engine: Engine) -> None:

@@ -8,8 +8,15 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from core.cli.common import progress_to_stderr, read_input, remembered, say, settings_from
-from core.cli.in_place import check_output, reads_in_place, say_written, write_anywhere
+from core.cli.common import (
+    check_output,
+    progress_to_stderr,
+    read_input,
+    remembered,
+    say,
+    settings_from,
+)
+from core.cli.in_place import reads_in_place, say_written, write_anywhere
 from core.engine.parcels import Parcels
 from core.engine.places import Place
 from core.engine.session import Engine
@@ -40,6 +47,8 @@ def concepts(options: Namespace) -> None:
     engine, workspace, out = Engine(options.spark), Workspace(options.workspace), options.out
     job = settings, engine, workspace, progress_to_stderr()
     if reads_in_place(options):
+        if isinstance(out, Path):
+            check_output(out, options.files, [], engine)  # It refuses, and says what to give.
         with _source(options, engine) as source:
             run = concepts_in_place(source, *job, out)
         _say_funnel(run.documents)
@@ -80,14 +89,14 @@ def duplicates(options: Namespace) -> None:
     threshold = clones.THRESHOLD if options.threshold is None else options.threshold
     settings = settings_from(options, JoinSettings, threshold=threshold)
     engine, workspace = Engine(options.spark), Workspace(options.workspace)
-    job = settings, engine, workspace, progress_to_stderr()
-    if reads_in_place(options):
+    job, on_spark = (settings, engine, workspace, progress_to_stderr()), reads_in_place(options)
+    check_output(options.out, options.files, [], engine)
+    if on_spark:
         with _source(options, engine) as source:
             run = clones_in_place(source, *job, options.out)
         _say_funnel(run.documents)
         say_written(run.stored.facts["in_place"]["pairs"], "pairs", options.out)
         return
-    check_output(options.out, options.files, engine)
     run = clones.find_clones(_prepare(options, engine, workspace), *job)
     write_anywhere(run.listing(), f"pairs in {len(run.groups):,} groups", options.out, engine)
 

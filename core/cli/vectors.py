@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from core.cli.common import (
+    check_output,
     progress_to_stderr,
     read_input,
     remembered,
@@ -15,10 +16,11 @@ from core.cli.common import (
     say_rejected,
     settings_from,
 )
-from core.cli.in_place import check_output, reads_in_place, say_written, write_anywhere
+from core.cli.in_place import reads_in_place, say_written, write_anywhere
 from core.engine.intake import Intake
 from core.engine.places import Place
 from core.engine.session import Engine
+from core.files.findings import findings_from_tally
 from core.files.headers import listing
 from core.files.raw import RawTable
 from core.lsh.index import Search
@@ -82,7 +84,7 @@ def hash(options: Namespace) -> None:
 def _begin(options: Namespace, more: Sequence[Path] = ()) -> tuple[Engine, bool]:
     """The engine, not yet started unless it must be, and whether it reads the input."""
     engine, on_spark = Engine(options.spark), reads_in_place(options, more)
-    check_output(options.out, [*options.files, *more], engine)
+    check_output(options.out, options.files, more, engine)
     return engine, on_spark
 
 
@@ -109,7 +111,7 @@ def _open(
         in_place.read_in_place(intake, layout) as vectors,
     ):
         _say_read(vectors.read.count, intake.head, layout)
-        say_findings(vectors.read.findings)
+        say_findings(findings_from_tally(vectors.read.tally))
         yield vectors
 
 

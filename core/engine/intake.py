@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 
 from core.engine.parcels import PARCEL_BYTES, Numbered, Parcels, cut
 from core.engine.places import CSV, SEPARATORS, Place
-from core.engine.reading import LINE, read_rows
+from core.engine.reading import read_rows
+from core.engine.sampled import as_raw, evenly
 from core.engine.session import Engine
 from core.errors import RetraceError
-from core.files.findings import Finding, findings_by_cause
+from core.files.findings import findings_by_cause
 from core.files.headers import distinct
 from core.files.raw import RawTable
 
@@ -35,13 +36,6 @@ class Sifted:
     rejected: Parcels
     tally: pa.Table
     """The first rejected rows of each `cause`. The first of them has the `count` of all."""
-
-    @property
-    def findings(self) -> list[Finding]:
-        return [
-            Finding(found.what, found.action, pc.sum(found.rows["count"]).as_py(), found.rows)
-            for found in findings_by_cause(self.tally, "cause", "Left out")
-        ]
 
 
 @dataclass(frozen=True)
@@ -78,8 +72,7 @@ class Intake:
 
         def sift(_: int, table: pa.Table) -> Iterator[Numbered]:
             for rows in cut(table, table.nbytes // kernel_bytes):
-                raw = RawTable.of(name, rows.drop_columns(LINE), lines=rows[LINE].to_numpy())
-                yield from zip((KEPT, REJECTED), kernel(raw), strict=True)
+                yield from zip((KEPT, REJECTED), kernel(as_raw(name, rows)), strict=True)
 
         with self.place.failing_to("read"):
             rows = read_rows(self.engine, self.frame, list(dict.fromkeys(columns)))
@@ -103,8 +96,8 @@ def reduced(parcels: Parcels, shrink: Callable[[pa.Table], pa.Table]) -> pa.Tabl
 
 
 def in_sample(rows: pa.Table, share: float) -> np.ndarray:
-    """Golden-ratio steps pick the same rows however they are parcelled."""
-    return rows["row"].to_numpy() * ((5**0.5 - 1) / 2) % 1 < share
+    """The same rows, however they are parcelled."""
+    return evenly(rows["row"].to_numpy(), share)
 
 
 def even_sample(parcels: Parcels, share: float) -> pa.Table:

@@ -75,7 +75,7 @@ def test_neighbours_from_several_blocks_are_the_true_ones(run, monkeypatch, opti
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("hash @points --metric cosine --out out.csv", "What Spark reads, Spark writes"),
+        ("hash @points --metric cosine --out out.csv", "must write the results too"),
         ("pairs @points --against other.csv --metric cosine --out @out.csv", "not both"),
         ("hash @points --metric cosine --out @other.csv", "exists already"),
         ("hash @points --metric hamming --out @out.csv", "needs values of 0 or 1"),

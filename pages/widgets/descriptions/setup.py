@@ -1,6 +1,7 @@
-"""From an uploaded table to a job: columns, cleaning and words, each with a live preview."""
+"""From a table to a job: columns, cleaning and words. An upload has a live preview of each."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 
 import pyarrow as pa
@@ -8,21 +9,24 @@ import streamlit as st
 
 from core.files.formats.encodings import to_utf_8
 from core.files.tables import RawTable
+from core.text import clones, concepts
 from core.text.cleaning import Cleaning, funnel
 from core.text.corpus import Corpus, guess_columns
 from core.text.documents import Recipe
 from core.text.figures import funnel_chart
+from core.text.in_place import Source
 from core.text.roles import LABELS
 from core.words.dictionary import Dictionary
 from core.words.filtering import CAUSES, PARTS_OF_SPEECH
 from core.words.neural import LICENCE, Hanlp
 from pages.widgets.access import is_operator
-from pages.widgets.descriptions.jobs import start
-from pages.widgets.descriptions.settings import JOBS
+from pages.widgets.descriptions.jobs import start, start_in_place
+from pages.widgets.descriptions.settings import JOBS, Settings
 from pages.widgets.downloads import download_csv
 from pages.widgets.drawing import show_chart
 from pages.widgets.files import mappings_of
-from pages.widgets.text import plain
+from pages.widgets.in_place import ask_places
+from pages.widgets.text import plain, plain_errors
 
 PREVIEW_CHARS = 400
 
@@ -32,15 +36,7 @@ def set_up(raw: RawTable) -> None:
     with rules:
         roles = _ask_columns(raw)
         corpus, _ = _corpus(raw, roles)
-        classic = st.toggle(
-            "Classic recipe", help="Chinese words of two or more characters, with plain TF-IDF."
-        )
-        recipe = Recipe.classic() if classic else Recipe()
-        cleaning, words = st.tabs(["Cleaning", "Words"])
-        with cleaning:
-            recipe = replace(recipe, cleaning=_ask_cleaning(recipe.cleaning, corpus))
-        with words:
-            recipe = _ask_words(recipe)
+        recipe = _ask_recipe(corpus.categories)
     with preview:
         rows, dropped, _ = _cleaned(corpus, recipe.cleaning)
         st.subheader(f"{len(rows):,} usable descriptions", anchor=False)
@@ -48,14 +44,57 @@ def set_up(raw: RawTable) -> None:
         if len(dropped):
             download_csv("Dropped rows", lambda: dropped, "dropped-rows", "tertiary")
         _preview_words(recipe, rows["text"][0].as_py()[:PREVIEW_CHARS] if len(rows) else "")
-    with st.bottom, st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.bottom:
+        if settings := _ask_job(JOBS):
+            mappings_of("text").remember(raw, roles)
+            start((corpus, recipe), settings)
+
+
+def offer_in_place() -> None:
+    panel = st.expander("Too large to upload? Have Spark read a path or table", on_change="rerun")
+    if not panel.open:
+        return
+    with panel, plain_errors():
+        if not (places := ask_places("concepts, s3a://bucket/clones.csv")):
+            return
+        with st.container(horizontal=True):
+            with st.popover("Columns"):
+                named = {
+                    role: st.text_input(label, placeholder="Guessed").strip()
+                    for role, label in LABELS.items()
+                }
+            with st.popover("Cleaning and words"), st.container(width=520):
+                recipe = _ask_recipe(None)
+        if settings := _ask_job([concepts.KIND, clones.KIND]):
+            columns = {role: name for role, name in named.items() if name}
+            start_in_place(Source(places[0], recipe, columns), settings, places[1])
+
+
+def _ask_job(kinds: Iterable[str]) -> Settings | None:
+    """The settings of the job whose button was pressed."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
         slot = st.container(horizontal=True, width="content")
         with st.popover("Settings", icon=":material/settings:"):
-            jobs = {label: ask() for label, ask in JOBS.values()}
-        for number, (label, settings) in enumerate(jobs.items()):
-            if slot.button(label, type="secondary" if number else "primary"):
-                mappings_of("text").remember(raw, roles)
-                start((corpus, recipe), settings)
+            jobs = {label: ask() for label, ask in map(JOBS.__getitem__, kinds)}
+    pressed = [
+        settings
+        for number, (label, settings) in enumerate(jobs.items())
+        if slot.button(label, type="secondary" if number else "primary")
+    ]
+    return pressed[0] if pressed else None
+
+
+def _ask_recipe(categories: list[str] | None) -> Recipe:
+    """Where the categories are not known, they can be typed."""
+    classic = st.toggle(
+        "Classic recipe", help="Chinese words of two or more characters, with plain TF-IDF."
+    )
+    recipe = Recipe.classic() if classic else Recipe()
+    cleaning, words = st.tabs(["Cleaning", "Words"])
+    with cleaning:
+        recipe = replace(recipe, cleaning=_ask_cleaning(recipe.cleaning, categories))
+    with words:
+        return _ask_words(recipe)
 
 
 def _ask_columns(raw: RawTable) -> dict[str, str]:
@@ -69,11 +108,18 @@ def _ask_columns(raw: RawTable) -> dict[str, str]:
     }
 
 
-def _ask_cleaning(preset: Cleaning, corpus: Corpus) -> Cleaning:
+def _ask_cleaning(preset: Cleaning, categories: list[str] | None) -> Cleaning:
     return Cleaning(
         st.number_input("Fewest characters", 1, 10_000, preset.min_chars, width=160),
         st.checkbox("Drop descriptions with no Chinese", preset.chinese_only),
-        tuple(st.multiselect("Keep only these categories", corpus.categories, placeholder="All")),
+        tuple(
+            st.multiselect(
+                "Keep only these categories",
+                categories or [],
+                placeholder="All",
+                accept_new_options=categories is None,
+            )
+        ),
         st.checkbox("Strip markup, links and changelogs", preset.strip_boilerplate),
     )
 
