@@ -1,6 +1,5 @@
 """A path or table whose rows Spark sorts into kept and rejected ones, and leaves on its workers."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -53,8 +52,7 @@ class Intake:
         whole_files = line_breaks and place.format == "csv"
         with place.failing_to("read"):
             frame = (_whole_records if whole_files else Place.read)(place, engine.spark)
-            # Spark has its own names for the columns that have none.
-            frame = frame.toDF(*distinct(re.sub(r"^_c\d+$", "", name) for name in frame.columns))
+            frame = frame.toDF(*distinct(frame.columns))
             head = RawTable.of(str(place), frame.limit(HEAD_ROWS).toArrow())
         if not len(head.table):
             raise RetraceError(f"{place} has no rows.")

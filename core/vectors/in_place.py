@@ -28,7 +28,7 @@ from core.vectors.table import Layout
 
 LISTING = pa.schema({"id_a": pa.string(), "id_b": pa.string(), "distance": pa.float64()})
 NAMES = {"id": "id"}
-AGAINST_FROM = 2**40
+AGAINST_FROM = 2**34
 # A task holds about this many neighbours at once.
 TASK_NEIGHBOURS = 4_000_000
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
 
@@ -51,7 +53,7 @@ def upload(apps, engine):
 def written(folder, ids):
     table = pq.read_table(folder / "documents.parquet")
     assert sorted(table["id"].to_pylist()) == sorted(ids.to_pylist())
-    return table.take(pa.compute.index_in(ids, table["id"].combine_chunks()))
+    return table.take(pc.index_in(ids, table["id"].combine_chunks()))
 
 
 def test_a_small_input_has_an_uploads_concepts(
@@ -74,9 +76,8 @@ def test_a_small_input_has_an_uploads_concepts(
     table = written(tmp_path / "out", upload.rows["id"])
     assert from_column(table["vector"]) == pytest.approx(expected.vectors, abs=1e-5)
     assert table["topic"] == expected.places["topic"]
-    assert len(read_path(next((tmp_path / "out/dropped.csv").glob("*.csv"))).table) == len(
-        upload.dropped
-    )
+    dropped = pyarrow.dataset.dataset(tmp_path / "out/dropped.csv", format="csv")
+    assert dropped.count_rows() == len(upload.dropped)
     with pytest.raises(RetraceError, match="exists already"):
         concepts_in_place(Source(Place(apps.as_uri())), *job, out)
 
