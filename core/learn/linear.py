@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from core.engine.parcels import Parcels
 from core.engine.session import Engine
@@ -25,6 +26,7 @@ QUANTILES = (0.01, 0.5, 0.9, 0.99)
 POSITIVES_QUANTILES = (0.1, 0.5, 0.9)
 RARE_ROWS_TO_BEND = 30
 ITERATIONS = 40
+CELLS_A_TASK = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Regression:
     frame: "DataFrame"
     varies: np.ndarray
     """Which of the terms Spark was given."""
+    usual: np.ndarray
+    """What was taken off each term first."""
     means: np.ndarray
 
     def fit(self, recipe: LinearRecipe) -> Linear:
@@ -88,35 +92,49 @@ class Regression:
             typical = own @ means
             heights.append((np.append(0, own[1:].cumsum()) - typical).tolist())
             if_missing.append(float(own[0] - typical) if means[0] else 0.0)
-        intercept = fitted.intercept + slopes @ self.means
+        intercept = fitted.intercept + slopes @ (self.means - self.usual)
         return Linear(float(intercept), [k.tolist() for k in self.knots], heights, if_missing)
 
 
 @contextmanager
 def regression(examples: Examples, engine: Engine) -> Iterator[Regression]:
-    from pyspark.ml.functions import array_to_vector
-    from pyspark.sql.functions import col
-
     bends = np.bincount(examples.labels).min() >= RARE_ROWS_TO_BEND
     slots = np.ascontiguousarray(examples.matrix.T)
     knots = [_knots(values, examples, bends) for values in slots]
     terms = np.array([term for pair in zip(slots, knots, strict=True) for term in _terms(*pair)])
     varies = terms.min(axis=1) < terms.max(axis=1)
     varies[0] = True  # Spark refuses an empty vector.
-    table = pa.table(
-        {
-            "label": examples.labels.astype(float),
-            "weight": examples.weights,
-            "terms": Ragged.of_matrix(terms[varies].T).to_arrow(),
-        }
-    )
-    rows = Parcels.of(engine, table).rows("label double, weight double, terms array<float>")
-    frame = rows.select("label", "weight", array_to_vector(col("terms")).alias("features")).cache()
+    # Most cells are 0 or 1. Taking off the commoner leaves few, and moves only the intercept.
+    usual = ((terms == 1).sum(axis=1) > (terms == 0).sum(axis=1)).astype(np.float32)
+    cells = sparse.csr_array((terms[varies] - usual[varies, None]).T)
+    frame = _on_spark(cells, examples, engine).cache()
     means = terms @ (examples.weights / examples.weights.sum()).astype(np.float32)
     try:
-        yield Regression(knots, frame, varies, means)
+        yield Regression(knots, frame, varies, usual, means)
     finally:
         frame.unpersist()
+
+
+def _on_spark(cells: sparse.csr_array, examples: Examples, engine: Engine) -> "DataFrame":
+    from pyspark.ml.linalg import VectorUDT
+    from pyspark.sql.pandas.types import to_arrow_schema
+    from pyspark.sql.types import StructType
+
+    count, width = cells.shape
+    vectors = {
+        "type": np.zeros(count, np.int8),  # How Spark marks a sparse one.
+        "size": np.full(count, width, np.int32),
+        "indices": Ragged(cells.indptr, cells.indices).to_arrow(),
+        "values": Ragged(cells.indptr, cells.data).to_arrow(),
+    }
+    columns = [examples.labels, examples.weights, pa.table(vectors).to_struct_array()]
+    schema = (
+        StructType().add("label", "double").add("weight", "double").add("features", VectorUDT())
+    )
+    table = pa.table(columns, schema.names).cast(to_arrow_schema(schema))
+    # Rows from this process travel inside every task that descends from them, cached or not, and
+    # so would be sent again at each step of each fit. A shuffle ends that descent.
+    return Parcels.of(engine, table).rows(schema).repartition(cells.nnz // CELLS_A_TASK + 1)
 
 
 def _knots(values: np.ndarray, examples: Examples, bends: bool) -> np.ndarray:

@@ -9,7 +9,7 @@ from core.learn.evaluation import Ranking
 from core.learn.examples import Examples
 from core.learn.linear import LinearRecipe
 from core.learn.model import Model
-from core.learn.search import search
+from core.learn.search import fit, search
 from core.learn.trees import TreeRecipe, grow
 
 
@@ -48,6 +48,14 @@ def test_probabilities_are_true_to_life_after_sampling(models):
     for model in models:
         assert abs(model.probabilities(table) - truth).mean() < 0.02
         assert model.probabilities(table).sum() == pytest.approx(truth.sum(), rel=0.06)
+
+
+def test_a_regression_expects_as_many_positives_as_it_was_shown_before_any_calibration(engine):
+    rows = examples_of(0)[1].thinned(1_000)
+    mostly_ones = np.column_stack([rows.matrix, ~rows.labels | (rows.matrix[:, -1] > 0.5)])
+    rows = Examples(mostly_ones, rows.labels, rows.weights)
+    margins = fit(LinearRecipe(0.1, 0), rows, engine).margins(rows.matrix)
+    assert rows.weights @ expit(margins) == pytest.approx(rows.totals[1], rel=0.02)
 
 
 def test_contributions_add_up_to_the_log_odds_and_pass_over_noise(models):
