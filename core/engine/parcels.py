@@ -58,6 +58,10 @@ class Parcels:
 
         return Parcels(self.engine, self.source, both)
 
+    def only(self, wanted: int) -> "Parcels":
+        """Those of one number, where a kernel has numbered its kinds of result."""
+        return self.flat_map(lambda number, table: [(number, table)] if number == wanted else [])
+
     def gather(self, count: int, kernel: Callable[[int, pa.Table], pa.Table]) -> "Parcels":
         """One Spark task for each number below `count`, given all parcels of that number as one."""
 

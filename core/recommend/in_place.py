@@ -32,11 +32,11 @@ def read_in_place(
 ) -> Iterator[Log]:
     """The histories stay on the workers' disks until the block ends."""
     with log.parcels.flat_map(partial(_read_part, form)).cached() as parts:
-        shape = form.shape(_only(parts, EXTENT).collect())
-        first = _first_of_each_item(_only(parts, ITEMS), log)
+        shape = form.shape(parts.only(EXTENT).collect())
+        first = _first_of_each_item(parts.only(ITEMS), log)
         catalogue, left_out, item_keys = read_items(first, form.roles, items, form.chosen)
-        tallies = [_only(parts, TALLY).collect(), *map(tally, [log.sample.rejected, *left_out])]
-        rows, count = _only(parts, ROWS), log.count
+        tallies = [parts.only(TALLY).collect(), *map(tally, [log.sample.rejected, *left_out])]
+        rows, count = parts.only(ROWS), log.count
         if users:
             listed, unlisted = _read_users(form, users)
             rows, count = Parcels(rows.engine, rows.frame.union(listed.frame)), count + users.count
@@ -84,10 +84,6 @@ def check_catalogue(items: int, name: str) -> None:
 def _read_part(form: Form, _: int, part: pa.Table) -> Iterator[Numbered]:
     rows, first, rejected = form.log_rows(as_raw(form.name, part))
     yield from {ROWS: rows, ITEMS: first, EXTENT: extent_of(rows), TALLY: tally(rejected)}.items()
-
-
-def _only(parts: Parcels, kind: int) -> Parcels:
-    return parts.flat_map(lambda number, table: [(number, table)] if number == kind else [])
 
 
 def _first_of_each_item(firsts: Parcels, log: Sampled) -> pa.Table:

@@ -4,20 +4,20 @@ from collections.abc import Mapping
 
 import streamlit as st
 
-from core.files.findings import findings_by_cause
 from core.files.mappings import signature
 from core.files.raw import RawTable
 from core.recommend import columns
 from core.recommend.candidates import MOST_CANDIDATES
 from core.recommend.log import Log
 from core.recommend.reading import MOST_ATTRIBUTES, Reading, attribute_names, read_log
-from core.recommend.roles import ITEM_ROLES, LOG_ROLES, USER_ROLES, Role
+from core.recommend.roles import ITEM_ROLES, LOG_ROLES, ROLES, USER_ROLES, Role
 from core.recommend.run import KIND
 from core.recommend.settings import Settings
 from pages.widgets.files import ask_spelling, choose, mappings_of, upload_table
 from pages.widgets.findings import show_findings
-from pages.widgets.recommend.jobs import start_training
-from pages.widgets.text import plain
+from pages.widgets.in_place import _readable, ask_places
+from pages.widgets.recommend.jobs import start_in_place, start_training
+from pages.widgets.text import plain, plain_errors
 
 AIMS = {"any": "What users take at any time", "next": "What users take next"}
 
@@ -48,17 +48,14 @@ def set_up(raw: RawTable) -> None:
         max_selections=MOST_ATTRIBUTES,
         key=f"attributes {headers} {likely}",
     )
-    liked_from = None
-    if own["rating"] and not own["label"]:
-        liked_from = right.number_input(
-            "Lowest rating that counts as a click", value=None, placeholder="Every rating counts"
-        )
+    with right:
+        liked_from = _ask_liked_from() if own["rating"] and not own["label"] else None
     with st.expander("Dates and decimals"):
         spelling = ask_spelling(key, kept)
     log = _read(raw, users, items, Reading(roles, attributes, spelling, liked_from))
     st.markdown(plain(log.summary))
-    if len(log.rejected):
-        show_findings(findings_by_cause(log.rejected, "cause", "Left out"), "log")
+    if findings := log.findings:
+        show_findings(findings, "log")
     with st.bottom, st.container(horizontal=True, vertical_alignment="bottom"):
         go = st.button("Train and recommend", type="primary", icon=":material/recommend:")
         settings = _ask_settings(log)
@@ -67,6 +64,47 @@ def set_up(raw: RawTable) -> None:
         corrected = {role: name for role, name in own.items() if name != unaided.get(role, "")}
         mappings_of(KIND).remember(raw, corrected | spelling.options())
         start_training(log, settings)
+
+
+def offer_in_place() -> None:
+    panel = st.expander("Too large to upload? Have Spark read a path or table", on_change="rerun")
+    if not panel.open:
+        return
+    with panel, plain_errors():
+        if not (places := ask_places("lists.parquet")):
+            return
+        left, right = st.columns(2)
+        typed = (
+            left.text_input("Users with attributes (optional)", placeholder="Path or table"),
+            right.text_input("Items with titles (optional)", placeholder="Path or table"),
+        )
+        users, items = (_readable(text.strip()) if text.strip() else None for text in typed)
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            go = st.button("Train and recommend", type="primary", icon=":material/recommend:")
+            settings, reading = _ask_settings(None), _ask_reading()
+        if go:
+            start_in_place((places[0], users, items), reading, settings, places[1])
+
+
+def _ask_reading() -> Reading:
+    """Spark has not read the headers yet, so they are typed."""
+    with st.popover("Columns and dates"):
+        slots = st.columns(3)
+        roles = {
+            name: slots[position % 3].text_input(role.label, placeholder="Guessed").strip()
+            for position, (name, role) in enumerate(ROLES.items())
+        }
+        typed = st.text_input("Attributes of users, with commas between", placeholder="Guessed")
+        attributes = [name.strip() for name in typed.split(",") if name.strip()]
+        liked_from, spelling = _ask_liked_from(), ask_spelling("in place")
+    named = {role: name for role, name in roles.items() if name}
+    return Reading(named, attributes or None, spelling, liked_from)
+
+
+def _ask_liked_from() -> float | None:
+    return st.number_input(
+        "Lowest rating that counts as a click", value=None, placeholder="Every rating counts"
+    )
 
 
 def _ask_roles(
@@ -81,12 +119,13 @@ def _ask_roles(
     return chosen
 
 
-def _ask_settings(log: Log) -> Settings:
+def _ask_settings(log: Log | None) -> Settings:
+    """A log in place is not known until the job runs."""
     with st.popover("Settings", icon=":material/tune:"):
         top = st.number_input("Items for each user", 1, MOST_CANDIDATES, Settings.top)
-        usual = str(Settings(top).candidates_for(len(log.users)))
+        usual = str(Settings(top).candidates_for(len(log.users))) if log else "Automatic"
         candidates = st.number_input("Candidates", top, MOST_CANDIDATES, None, placeholder=usual)
-        aims = list(AIMS) if log.shape.timed and not log.shape.segments else ["any"]
+        aims = list(AIMS) if not log or (log.shape.timed and not log.shape.segments) else ["any"]
         aim = st.radio("Predict", aims, format_func=AIMS.__getitem__)
     return Settings(top, candidates, aim)
 
