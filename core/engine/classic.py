@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from pyspark.sql import SparkSession
 
 from core.engine.address import ANSWER_S, Address
 from core.engine.jvm import LOOPBACK, Jvm
-from core.engine.link import SESSION_SETTINGS
+from core.engine.link import SESSION_SETTINGS, Shared
 from core.engine.shipping import code_archive
 from core.errors import RetraceError, for_the_user
 
@@ -88,6 +89,9 @@ class ClassicLink:
 
     def cores(self) -> int:
         return self._context.defaultParallelism
+
+    def share(self, value: Shared) -> Callable[[], Shared]:
+        return lambda: value  # PySpark broadcasts a large kernel by itself.
 
     def tag(self, job_id: str) -> None:
         # A classic session's own tags cannot be interrupted from another thread.

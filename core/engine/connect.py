@@ -2,7 +2,9 @@
 
 import atexit
 import os
+import pickle
 import re
+from collections.abc import Callable
 from types import SimpleNamespace
 
 import grpc
@@ -13,12 +15,14 @@ from pyspark.sql.connect.client.retries import DefaultPolicy
 from pyspark.sql.connect.session import SparkSession as RemoteSession
 
 from core.engine.address import ANSWER_S, Address
-from core.engine.link import SESSION_SETTINGS
-from core.engine.shipping import code_archive
+from core.engine.link import SESSION_SETTINGS, Shared
+from core.engine.shipping import as_file, code_archive
 from core.errors import RetraceError
 
 # About six seconds in all, which rides out a hiccup. Spark's own policy waits ten minutes.
 RETRIES = DefaultPolicy(max_retries=6, initial_backoff=100, backoff_multiplier=2)
+# A kernel is part of every request that uses it, and a server takes none above 128 MB.
+KERNEL_BYTES = 32 * 2**20
 
 
 class ConnectLink:
@@ -53,6 +57,12 @@ class ConnectLink:
         """The server does not say, but it would cut a range of numbers into a part for each."""
         (plan,) = self.spark.sql("EXPLAIN SELECT * FROM range(1)").collect()[0]
         return int(re.findall(r"splits=(\d+)", plan)[0])
+
+    def share(self, value: Shared) -> Callable[[], Shared]:
+        """The server keeps a large one as a file until the session ends."""
+        if len(content := pickle.dumps(value, pickle.HIGHEST_PROTOCOL)) < KERNEL_BYTES:
+            return lambda: value
+        return as_file(self.spark, content)
 
     def tag(self, job_id: str) -> None:
         self.spark.addTag(job_id)

@@ -1,10 +1,12 @@
 """The few things that classic Spark and Spark Connect do differently."""
 
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+Shared = TypeVar("Shared")
 SESSION_SETTINGS = {
     "spark.sql.session.timeZone": "UTC",
     # A row may be a whole parcel of several megabytes, so batches are cut by their size.
@@ -27,6 +29,9 @@ class Link(Protocol):
     def is_alive(self) -> bool: ...
 
     def cores(self) -> int: ...
+
+    def share(self, value: Shared) -> Callable[[], Shared]:
+        """What a kernel calls to get a value that may be too large to be sent within it."""
 
     def tag(self, job_id: str) -> None:
         """Mark all that the calling thread runs from now on."""

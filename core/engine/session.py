@@ -3,14 +3,14 @@
 import logging
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from core import defaults
 from core.engine.address import Address
-from core.engine.link import Link
+from core.engine.link import Link, Shared
 from core.errors import RetraceError, cause_of
 
 if TYPE_CHECKING:
@@ -65,6 +65,10 @@ class Engine:
     def is_alive(self) -> bool:
         link = self._opened
         return link is not None and link.is_alive()
+
+    def share(self, value: Shared) -> Callable[[], Shared]:
+        """What a kernel calls to get a value that may be too large to be sent within it."""
+        return self._link().share(value)
 
     def tag(self, job_id: str) -> None:
         """Mark all that the calling thread runs from now on."""

@@ -1,12 +1,19 @@
-"""Remote workers have the libraries but not Retrace, so each session sends them its code."""
+"""Workers share no folder with the app, so a session sends them its code and large values."""
 
 import atexit
 import hashlib
+import pickle
+import secrets
 import shutil
 import tempfile
 import zipfile
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
 PACKAGE = Path(__file__).parent.parent
 
@@ -26,3 +33,19 @@ def code_archive() -> Path:
         for name, source in sources.items():
             bundle.writestr(name, source)
     return archive
+
+
+def as_file(spark: "SparkSession", pickled: bytes) -> Callable[[], Any]:
+    """Sends a value to every worker, and gives the function that opens it there."""
+    with tempfile.TemporaryDirectory(prefix="retrace-") as folder:
+        file = Path(folder, f"retrace-{secrets.token_hex(8)}.pickle")
+        file.write_bytes(pickled)
+        spark.addArtifacts(str(file), file=True)
+    return partial(_received, file.name)
+
+
+def _received(name: str) -> Any:
+    from pyspark import SparkFiles
+
+    with Path(SparkFiles.get(name)).open("rb") as file:
+        return pickle.load(file)

@@ -203,9 +203,9 @@ def _spread(users: Users, engine: Engine) -> Parcels:
 
 def _lists(recommender: Recommender, users: Parcels, top: int) -> Parcels:
     # A fresh copy holds none of what is derived and cached, so less travels to the workers.
-    bare = replace(recommender, stage=replace(recommender.stage))
+    bare = users.engine.share(replace(recommender, stage=replace(recommender.stage)))
     return users.flat_map(
-        lambda number, table: ((number, lists) for lists in bare.in_batches(table, top))
+        lambda number, table: ((number, lists) for lists in bare().in_batches(table, top))
     )
 
 

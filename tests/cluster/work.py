@@ -97,5 +97,15 @@ def recommendations(engine, folder):
     return run.recommendations().select(["user_id", "item_id", "rank", "probability"])
 
 
+def large_value(engine, folder):
+    """Such as the model of a large catalogue, which Spark Connect takes only as a file."""
+    numbers = engine.share(np.arange(5_000_000))
+    rows = Parcels.of(engine, pa.table({"row": [7, 4_999_999]}))
+    return rows.map(lambda table: pa.table({"number": numbers()[table["row"]]})).collect()
+
+
 TRIPS = (scan, pairs, scan_from_path_to_path)
-JOBS = {job.__name__: job for job in (*TRIPS, vector_pairs, concepts, payments, recommendations)}
+JOBS = {
+    job.__name__: job
+    for job in (*TRIPS, vector_pairs, concepts, payments, recommendations, large_value)
+}
