@@ -34,15 +34,6 @@ def read_input(paths: list[Path], options: Namespace) -> RawTable:
     return read_sources(sources_at(paths), file_options_from(options))
 
 
-def open_input(names: list[Any], options: Namespace) -> RawTable | Place:
-    """Files and folders as one table, or one path or table for Spark to read."""
-    if all(isinstance(name, Path) for name in names):
-        return read_input(names, options)
-    if len(names) > 1:
-        raise RetraceError("Spark reads one URL or table. Name a folder, or use * in the URL.")
-    return names[0]
-
-
 def check_output(
     out: Path | Place,
     large: Sequence[Path | Place | None],

@@ -5,8 +5,8 @@ from dataclasses import fields
 
 from core.cli.common import (
     check_output,
-    open_input,
     progress_to_stderr,
+    read_input,
     remembered,
     say,
     say_findings,
@@ -15,6 +15,7 @@ from core.cli.common import (
     spelling_from,
     write,
 )
+from core.cli.in_place import reads_in_place, say_written
 from core.engine.places import Place
 from core.engine.sampled import Sampled, in_sight
 from core.engine.session import Engine
@@ -26,9 +27,9 @@ from core.files.tables import FileOptions, read_sources
 from core.fraud import scoring, training
 from core.fraud.evaluation import LIKELY, Evaluation
 from core.fraud.layout import BY_CHOICE, Layout, survey
-from core.fraud.payments import Payments, join_customers
+from core.fraud.payments import Payments
 from core.fraud.settings import Choices, TrainSettings
-from core.fraud.source import payments_of
+from core.fraud.source import payments_of, with_customers
 from core.fraud.stored import MODEL, FraudModel
 from core.workspace import portable
 from core.workspace.store import Workspace
@@ -69,7 +70,7 @@ def score(options: Namespace) -> None:
         scores = scoring.scores_on_spark(payments, model, engine)
         listing = scores.map(lambda table: table.select(scoring.LISTING.names))
         write_in_place(listing, scoring.LISTING, options.out)
-        say(f"Spark wrote {payments.count:,} scores to {options.out}")
+        say_written(payments.count, "scores", options.out)
     else:
         run = scoring.score(payments, model, engine, workspace, progress_to_stderr())
         write(run.listing(), "scores", options.out)
@@ -84,18 +85,17 @@ def demo(options: Namespace) -> None:
 
 
 def _open(options: Namespace, engine: Engine) -> RawTable | Sampled:
-    customers = None
-    if options.customers:
-        customers = read_sources(sources_at([options.customers]), FileOptions(options.encoding))
-        say_rejected(customers.rejected)
-
-    def joined(raw: RawTable, on: str | None = options.join) -> RawTable:
-        return join_customers(raw, customers, on) if customers else raw
-
-    if isinstance(given := open_input(options.files, options), Place):
-        return Sampled.at(given, engine, joined)
-    say_rejected(given.rejected)
-    return joined(given)
+    source: RawTable | Sampled
+    if reads_in_place(options):
+        source = Sampled.at(options.files[0], engine)
+    else:
+        source = read_input(options.files, options)
+        say_rejected(source.rejected)
+    if not options.customers:
+        return source
+    customers = read_sources(sources_at([options.customers]), FileOptions(options.encoding))
+    say_rejected(customers.rejected)
+    return with_customers(source, customers, options.join)
 
 
 def _payments(source: RawTable | Sampled, layout: Layout, options: Namespace) -> Payments:

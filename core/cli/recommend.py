@@ -6,8 +6,8 @@ from pathlib import Path
 
 from core.cli.common import (
     check_output,
-    open_input,
     progress_to_stderr,
+    read_input,
     remembered,
     say,
     say_findings,
@@ -15,6 +15,7 @@ from core.cli.common import (
     spelling_from,
     write,
 )
+from core.cli.in_place import reads_in_place
 from core.engine.places import Place
 from core.engine.sampled import in_sight
 from core.engine.session import Engine
@@ -34,7 +35,7 @@ def recommend(options: Namespace) -> None:
     engine, workspace, out = Engine(options.spark), Workspace(options.workspace), options.out
     check_output(out, [*options.files, options.users], [options.items, options.rules], engine)
     engine.warm_up()
-    given = open_input(options.files, options)
+    given = options.files[0] if reads_in_place(options) else read_input(options.files, options)
     users, items = (_open_other(name, options) for name in (options.users, options.items))
     rules = options.rules and read_path(options.rules, options.encoding)
     sources = Sources.of(given, users, items, engine)

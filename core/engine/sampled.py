@@ -1,6 +1,5 @@
 """A raw table that stays on Spark, with an even sample of it to guess from."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,19 +25,12 @@ class Sampled:
     count: int
 
     @classmethod
-    def at(
-        cls, place: Place, engine: Engine, widen: Callable[[RawTable], RawTable] = lambda raw: raw
-    ) -> "Sampled":
-        """`widen` is done to each parcel, such as joining another table."""
+    def at(cls, place: Place, engine: Engine) -> "Sampled":
         name, frame = str(place), place.read(engine.spark)
-
-        def widened(table: pa.Table) -> pa.Table:
-            return widen(as_raw(name, table)).table.append_column(LINE, table[LINE])
-
         with place.failing_to("read"):
             if not (count := frame.count()):
                 raise RetraceError(f"{name} has no rows.")
-            parcels = read_rows(engine, frame, frame.columns).map(widened)
+            parcels = read_rows(engine, frame, frame.columns)
             share = SAMPLE_ROWS / count
             sample = parcels.map(lambda table: table.filter(evenly(table[LINE].to_numpy(), share)))
             return cls(as_raw(name, sample.collect().sort_by(LINE)), parcels, count)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -42,6 +43,7 @@ class Slices:
 
 
 Pieces = Parcels | Slices
+Either = TypeVar("Either", bound=Pieces)
 
 
 def on_spark(engine: Engine, pieces: Pieces) -> Parcels:
@@ -55,7 +57,7 @@ def together(engine: Engine, first: Pieces, second: Pieces) -> Pieces:
     return Parcels(engine, on_spark(engine, first).frame.union(on_spark(engine, second).frame))
 
 
-def by_key(pieces: Pieces, count: int, kernel: Callable[[pa.Table], pa.Table]) -> Pieces:
+def by_key(pieces: Either, count: int, kernel: Callable[[pa.Table], pa.Table]) -> Either:
     """Runs `kernel` on at most `count` tables. All rows with one `key`, a hash, are in the same."""
 
     def deal(_: int, table: pa.Table) -> Iterator[Numbered]:
@@ -66,4 +68,4 @@ def by_key(pieces: Pieces, count: int, kernel: Callable[[pa.Table], pa.Table]) -
             if size or not hand:  # An empty table still tells the schema.
                 yield hand, table.slice(starts[hand], size)
 
-    return pieces.flat_map(deal).gather(count, lambda _, table: kernel(table))
+    return cast(Either, pieces.flat_map(deal).gather(count, lambda _, table: kernel(table)))

@@ -3,7 +3,6 @@
 Their input is what `asking` returns. Rows that are not wanted serve only as history.
 """
 
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +10,9 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from core.engine.parcels import Numbered, Parcels
+from core.engine.parcels import Parcels
+from core.engine.slices import by_key
+from core.files.values import to_hashes
 from core.fraud.history import MEMORY_S, History
 from core.fraud.layout import Layout
 from core.fraud.payments import own
@@ -46,13 +47,13 @@ class Features:
         cores = payments.engine.cores
         tasks = cores * -(-count // (ROWS_PER_TASK * cores))
 
-        def add_history(entity: str, _number: int, rows: pa.Table) -> pa.Table:
-            rows = self._add_history(entity, rows)
+        def add_history(entity: str, rows: pa.Table) -> pa.Table:
+            rows = self._add_history(entity, rows.drop_columns("key"))
             return self._finish(rows) if entity == self.layout.roles.entities[-1] else rows
 
         for entity in self.layout.roles.entities:
-            dealt = payments.flat_map(partial(_deal, own(entity), tasks))
-            payments = dealt.gather(tasks, partial(add_history, entity))
+            keyed = payments.map(partial(_keyed, own(entity)))
+            payments = by_key(keyed, tasks, partial(add_history, entity))
         return payments if self.layout.roles.entities else payments.map(self._finish)
 
     def inputs(self, featured: pa.Table) -> pa.Table:
@@ -113,15 +114,11 @@ def _timelines(payments: pa.Table, codes: np.ndarray) -> tuple[np.ndarray, Timel
     return order, Timelines.of(codes[order], times[order], asked)
 
 
-def _deal(entity: str, tasks: int, _number: int, payments: pa.Table) -> Iterator[Numbered]:
-    """Each entity's rows to one task. Rows without an entity are spread over all."""
-    keys = payments[entity].combine_chunks().dictionary_encode()
-    hashes = np.array([*(zlib.crc32(key.encode()) for key in keys.dictionary.to_pylist()), 0])
-    codes = to_numpy(keys.indices.fill_null(-1))
-    task = np.where(codes < 0, to_numpy(payments["row"]), hashes[codes]) % tasks
-    # Even no rows make a parcel, so that the result has its columns.
-    for number in np.unique(task).tolist() or [0]:
-        yield number, payments.filter(task == number)
+def _keyed(entity: str, payments: pa.Table) -> pa.Table:
+    """Rows without an entity are spread over all tasks."""
+    column = payments[entity]
+    keys = np.where(column.is_null(), to_numpy(payments["row"]), to_hashes(column))
+    return payments.append_column("key", [keys])
 
 
 def asking(payments: pa.Table, wanted: np.ndarray | bool = True) -> pa.Table:

@@ -91,7 +91,9 @@ def read_payments(raw: RawTable, layout: Layout, spelling: Spelling) -> Payments
     return Payments(raw.name, layout, pa.table(columns), pa.concat_tables(unread))
 
 
-def join_customers(raw: RawTable, customers: RawTable, on: str | None = None) -> RawTable:
+def join_customers(
+    raw: RawTable, customers: RawTable, on: str | None = None, must_match: bool = True
+) -> RawTable:
     """Adds the customers' columns. A payment whose customer is not listed gets blanks."""
     ours, theirs = _join_columns(raw.table, customers.table, on)
     details = customers.table.filter(values.to_text(customers.table[theirs]).is_valid())
@@ -103,7 +105,7 @@ def join_customers(raw: RawTable, customers: RawTable, on: str | None = None) ->
             "Keep one row for each customer, or join on another column (--join)."
         )
     rows = pc.index_in(values.to_text(raw.table[ours]), keys)
-    if rows.null_count == len(rows):
+    if must_match and rows.null_count == len(rows):
         raise RetraceError(
             f"No value of the column {ours!r} is in {customers.name}. Join on another (--join)."
         )

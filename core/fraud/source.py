@@ -10,7 +10,23 @@ from core.files import values
 from core.files.raw import RawTable
 from core.files.values import Spelling
 from core.fraud.layout import Layout
-from core.fraud.payments import InPlace, Payments, read_payments
+from core.fraud.payments import InPlace, Payments, join_customers, read_payments
+
+
+def with_customers(
+    source: RawTable | Sampled, customers: RawTable, on: str | None
+) -> RawTable | Sampled:
+    if isinstance(source, RawTable):
+        return join_customers(source, customers, on)
+    name = source.sample.name
+
+    def joined(table: pa.Table) -> pa.Table:
+        """The sample has shown that the columns match. One parcel may hold only strangers."""
+        raw = join_customers(as_raw(name, table), customers, on, must_match=False)
+        return raw.table.append_column(LINE, table[LINE])
+
+    sample = join_customers(source.sample, customers, on)
+    return Sampled(sample, source.parcels.map(joined), source.count)
 
 
 def payments_of(source: RawTable | Sampled, layout: Layout, spelling: Spelling) -> Payments:

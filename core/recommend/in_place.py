@@ -14,8 +14,9 @@ from core.engine.slices import by_key
 from core.errors import RetraceError
 from core.files.findings import findings_from_tally, tally
 from core.files.raw import RawTable, rejections
+from core.files.values import to_hashes
 from core.recommend.log import Counts, InPlace, Log, Users
-from core.recommend.rows import Form, drawn, extent_of, hashes
+from core.recommend.rows import Form, drawn, extent_of
 from core.recommend.side_tables import UNUSED, first_of_each, no_match, read_items, unused
 
 SAMPLE_USERS, SAMPLE_ROWS = 100_000, 2_000_000
@@ -106,11 +107,9 @@ def _read_users(form: Form, users: Sampled) -> tuple[Parcels, pa.Table]:
 
 def _grouped(rows: Parcels, column: str, count: int, kernel: Kernel) -> Parcels:
     """The kernel gets all rows that agree in the column together, in the order of their lines."""
-    keyed = rows.map(lambda part: part.append_column("key", pa.array(hashes(part[column]))))
+    keyed = rows.map(lambda part: part.append_column("key", [to_hashes(part[column])]))
     hands = max(rows.engine.cores, count // HAND_ROWS + 1)
-    grouped = by_key(keyed, hands, lambda hand: kernel(hand.drop_columns("key").sort_by("line")))
-    assert isinstance(grouped, Parcels)
-    return grouped
+    return by_key(keyed, hands, lambda hand: kernel(hand.drop_columns("key").sort_by("line")))
 
 
 def _totals(parcels: Parcels, count: Callable[[pa.Table], dict[str, int]]) -> dict[str, int]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -103,7 +102,7 @@ class Form:
         owner = pc.index_in(logged["user"], ids).to_numpy()
         item = pc.index_in(logged["item"], item_keys).to_numpy()
         # Items of the same instant are shuffled, or their ids would pass for a sequence.
-        shuffled = (item.astype(np.uint32) + hashes(ids)[owner]) * np.uint32(0x9E3779B1)
+        shuffled = (item.astype(np.uint32) + values.to_hashes(ids)[owner]) * np.uint32(0x9E3779B1)
         seconds = logged["seconds"].fill_null(-np.inf)
         keys = {"owner": owner, "seconds": seconds, "shuffled": shuffled, "value": logged["value"]}
         kept, value = _in_order(pa.table(keys), item, shape)
@@ -161,15 +160,9 @@ def extent_of(rows: pa.Table) -> pa.Table:
     return pa.table({name: pa.array(both.values(), rows[name].type) for name, both in ends.items()})
 
 
-def hashes(ids: values.Column) -> np.ndarray:
-    """32 bits for each id, the same in every process."""
-    text = ids.fill_null("").to_numpy(zero_copy_only=False)
-    return pd.util.hash_array(text, categorize=False).astype(np.uint32)
-
-
 def drawn(ids: values.Column, share: float) -> np.ndarray:
     """Which users are in an even sample. Those of a smaller one are in every larger one."""
-    return hashes(ids) < np.float64(share * 2**32)
+    return values.to_hashes(ids) < np.float64(share * 2**32)
 
 
 def _segments(table: pa.Table, names: list[str]) -> pa.Array:

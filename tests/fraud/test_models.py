@@ -14,7 +14,7 @@ from core.errors import RetraceError
 from core.files import export
 from core.files.raw import RawTable
 from core.files.tables import read_path
-from core.fraud import split
+from core.fraud import source, split
 from core.fraud.evaluation import Evaluation
 from core.fraud.keys import decided_payments, verdicts_on
 from core.fraud.payments import numbered, own
@@ -78,6 +78,13 @@ def test_spark_trains_and_scores_in_place_while_the_app_sees_only_samples(
     assert retrace(tmp_path, "score", *given, "--out", (tmp_path / "out.parquet").as_uri()) == 0
     written = pq.read_table(tmp_path / "out.parquet").sort_by("id")
     assert written.to_pydict() == scores.listing().to_pydict()
+
+
+def test_a_part_of_a_path_may_hold_only_customers_who_are_not_listed(engine):
+    raw = RawTable.of("payments", pa.table({"card_id": ["a", "a", "z", "z"]}))
+    customers = RawTable.of("customers", pa.table({"card_id": ["a"], "age": [30]}))
+    joined = source.with_customers(sampled.Sampled.of(raw, engine), customers, None)
+    assert joined.parcels.collect()["age"].to_pylist() == [30, 30, None, None]
 
 
 def test_the_sample_is_learnt_and_its_probabilities_come_true(model):

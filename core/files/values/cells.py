@@ -4,6 +4,7 @@ import json
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -78,6 +79,14 @@ def to_codes(column: Column) -> tuple[np.ndarray, pa.Array]:
     tidied = to_names(written.dictionary).dictionary_encode()
     renumbered = np.append(tidied.indices.fill_null(-1).to_numpy(), np.int32(-1))
     return renumbered[written.indices.fill_null(-1).to_numpy()], tidied.dictionary
+
+
+def to_hashes(text: Column) -> np.ndarray:
+    """32 bits for each cell, the same in every process."""
+    coded = text.fill_null("").dictionary_encode()
+    coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+    hashes = pd.util.hash_array(coded.dictionary.to_numpy(zero_copy_only=False), categorize=False)
+    return hashes.astype(np.uint32)[coded.indices.to_numpy()]
 
 
 def to_lists(column: Column) -> Column:
