@@ -46,7 +46,7 @@ def cost_of_command(*arguments: str | Path) -> tuple[float, float, float]:
     """The same, and then the peak gigabytes of the command's own process."""
     started, peak, own = time.perf_counter(), 0, 0
     command = [sys.executable, "-m", "core", *map(str, arguments)]
-    process = psutil.Popen(command, stderr=subprocess.DEVNULL)
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while process.poll() is None:
         try:
             family = [process, *process.children(recursive=True)]

@@ -18,7 +18,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from benchmarks.common import heading, row, timed
 from benchmarks.plain_spark import on_plain_spark
-from benchmarks.texts import Place, a_place, real_corpus
+from benchmarks.texts import Place, a_place, mixed, real_corpus
 from core.dense import unit_rows
 from core.text.categories import Categories
 from core.text.concepts import ConceptRun, ConceptSettings, find_concepts
@@ -101,16 +101,6 @@ def solvers(matrix: sparse.csr_array) -> None:
             results["Spark's computeSVD"] = on_plain_spark(spark_svd, matrix, rank)
         for solver, (values, seconds) in results.items():
             row(rank, solver, f"{seconds:.2f}", f"{np.abs(values / exact[:rank] - 1).max():.3%}")
-
-
-def mixed(corpus: Corpus, times: int) -> Corpus:
-    """A larger corpus, in which each text's halves come from two real ones."""
-    texts, random = corpus.rows["text"].to_pylist(), np.random.default_rng(0)
-    first, second = random.integers(len(texts), size=(2, times * len(texts)))
-    halves = [(text[: len(text) // 2], text[len(text) // 2 :]) for text in texts]
-    joined = [halves[a][0] + halves[b][1] for a, b in zip(first, second, strict=True)]
-    rows = corpus.rows.take(first).drop_columns("text").append_column("text", pa.array(joined))
-    return replace(corpus, rows=rows)
 
 
 def growth(corpus: Corpus, place: Place) -> None:

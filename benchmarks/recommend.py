@@ -18,9 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy import sparse
 
-from benchmarks.browser import chromium, running_app
 from benchmarks.common import heading, row, run_command, timed
-from benchmarks.pages import interact
 from core.engine.parcels import Parcels
 from core.engine.session import Engine
 from core.files.raw import RawTable
@@ -137,7 +135,6 @@ def run_on(folder: Path, log: Path, users: Path, items: Path) -> RecommendRun:
     first, *times = (1000 * timed(partial(one_list, id))[1] for id in ids[:: len(ids) // 100])
     one = f"{statistics.median(times):.0f} (slowest {max(times):.0f}, first {first:.0f})"
     row(log.name, f"{seconds:.0f}", f"{gigabytes:.1f}", one)
-    return run
 
 
 def scale() -> None:
@@ -148,19 +145,7 @@ def scale() -> None:
         paths = [folder / f"{part}.parquet" for part in ("simulated_5m", "users", "items")]
         for table, path in zip(simulate(LARGE), paths, strict=True):
             pq.write_table(table, path)
-        in_browser(folder, run_on(folder, *paths).stored.id)
-
-
-def in_browser(workspace: Path, run_id: str) -> None:
-    heading("The page, on the large log", "Interaction", "Seconds")
-    with running_app(workspace) as (url, _), chromium() as browser:
-        page = browser.new_page(viewport={"width": 1280, "height": 1100})
-        page.goto(f"{url}/recommend?run={run_id}")
-        page.get_by_text("On the list").wait_for()
-        shown = "[data-testid=stElementContainer]:nth-child(6) [data-testid=stProgress]"
-        page.locator(shown).wait_for()
-        longer = page.get_by_test_id("stNumberInputStepUp").first
-        interact(page, "A new list", shown, [longer.click] * 5)
+        run_on(folder, *paths)
 
 
 if __name__ == "__main__":

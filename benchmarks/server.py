@@ -10,7 +10,8 @@ from playwright.sync_api import Browser, Page
 
 from benchmarks.browser import chromium, shared_app
 from benchmarks.common import heading, real_trips, row, run_command
-from benchmarks.pages import FIRST_DRAW_MS, SETTLE_MS, WATCH
+from benchmarks.pages import WARM_UP_MS
+from benchmarks.stopwatch import seconds_to_answer
 
 SETTINGS = """
 users = ["*"]
@@ -37,9 +38,7 @@ def review_until(what: str, desk: Page, ended: Callable[[], bool]) -> None:
     seconds: list[float] = []
     started = time.perf_counter()
     while not seconds or not ended():
-        desk.evaluate(WATCH, "h3")
-        desk.keyboard.press("f")
-        seconds.append(desk.evaluate("window.answered") / 1000)
+        seconds.append(seconds_to_answer(desk, lambda: desk.keyboard.press("f")))
         desk.wait_for_timeout(PAUSE_MS)
     lasted = f"{time.perf_counter() - started:.0f}"
     row(what, lasted, len(seconds), f"{statistics.median(seconds):.2f}", f"{max(seconds):.2f}")
@@ -54,7 +53,7 @@ def main() -> None:
             busy = signed_in(browser, "Ana", f"{url}/trips")
             desk = signed_in(browser, "Bo", f"{url}/review")
             desk.get_by_text("Minutes into").first.wait_for()
-            desk.wait_for_timeout(2 * FIRST_DRAW_MS)  # Spark also starts meanwhile.
+            desk.wait_for_timeout(WARM_UP_MS)
             heading("A verdict to the next case", "Meanwhile", "For", "Verdicts", "Median", "Worst")
             deadline = time.perf_counter() + IDLE_S
             review_until("Nothing", desk, lambda: time.perf_counter() > deadline)
@@ -63,13 +62,6 @@ def main() -> None:
             review_until("An upload is read", desk, busy.get_by_text("454,768 usable").is_visible)
             busy.get_by_role("button", name="Scan for fraud").click()
             review_until("It is scanned", desk, busy.get_by_text("Review the cases").is_visible)
-
-            desk.close()
-            heading("Opening the desk on that scan", "Until", "Seconds")
-            busy.wait_for_timeout(SETTLE_MS)
-            busy.evaluate(WATCH, "[data-testid=stPlotlyChart] .xtitle")
-            busy.get_by_text("Review the cases").click()
-            row("The case's chart is drawn", f"{busy.evaluate('window.answered') / 1000:.2f}")
 
 
 if __name__ == "__main__":

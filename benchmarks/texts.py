@@ -4,7 +4,11 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
 
 from core.engine.jobs import Progress
 from core.engine.session import Engine
@@ -21,6 +25,16 @@ def real_text(name: str) -> Path:
 
 def real_corpus(name: str) -> Corpus:
     return Corpus.of(read_path(real_text(f"{name}_apps.csv")), {})
+
+
+def mixed(corpus: Corpus, times: int) -> Corpus:
+    """A larger corpus, in which each text's halves come from two real ones."""
+    texts, random = corpus.rows["text"].fill_null("").to_pylist(), np.random.default_rng(0)
+    first, second = random.integers(len(texts), size=(2, times * len(texts)))
+    halves = [(text[: len(text) // 2], text[len(text) // 2 :]) for text in texts]
+    joined = [halves[a][0] + halves[b][1] for a, b in zip(first, second, strict=True)]
+    rows = corpus.rows.take(first).drop_columns("text").append_column("text", pa.array(joined))
+    return replace(corpus, rows=rows)
 
 
 @contextmanager
