@@ -5,8 +5,8 @@ from pathlib import Path
 import streamlit as st
 
 from core.engine.jobs import Jobs
+from core.libraries import load_libraries
 from pages.widgets.access import account_pages, require_sign_in, user_name
-from pages.widgets.preload import preload_charts
 
 # A Material icon in the browser tab would be fetched from Google.
 LOGO = str(Path(__file__).parent / "data/logo.svg")
@@ -30,13 +30,11 @@ def main() -> None:
         st.Page("pages/storage.py", title="Storage", icon=":material/database:"),
     ]
     page = st.navigation(pages + account_pages(), position="top")
-    if "run" in st.query_params:
-        # Imported late, so that the first page never waits for the numerical libraries.
+    if page.url_path:  # The home page alone does not wait for the numerical libraries.
+        load_libraries()
         from pages.widgets.runs import require_run
 
         require_run(page)
-    if "job" in st.query_params:
-        preload_charts()
     page.run()
 
 

@@ -43,7 +43,7 @@ def first_start(page: Page, folder: Path) -> None:
 
 
 def walk(page: Page, inputs: Inputs, names: list[str]) -> dict[tuple[str, str], list[float]]:
-    seconds = {}
+    seconds: dict[tuple[str, str], list[float]] = {}
     with running_app(inputs.folder / "workspace") as (url, _):
         page.goto(url)
         page.wait_for_timeout(WARM_UP_MS)

@@ -120,7 +120,7 @@ def quality() -> None:
             row(name, ndcg, by_seed, *others, f"{statistics.median(seconds):.1f}")
 
 
-def run_on(folder: Path, log: Path, users: Path, items: Path) -> RecommendRun:
+def run_on(folder: Path, log: Path, users: Path, items: Path) -> None:
     files = log, "--users", users, "--items", items
     places = "--out", folder / "out.parquet", "--workspace", folder
     seconds, gigabytes = run_command("recommend", *files, *places)

@@ -25,7 +25,7 @@ def scan(watch: Stopwatch, inputs: Inputs) -> None:
 
 def review(watch: Stopwatch, shown: str) -> None:
     watch.click("Open the desk", "button", "Review the cases", shown)
-    watch.page.get_by_placeholder("Your name").fill(f"Reviewer of {shown}")
+    watch.page.get_by_placeholder("Your name").fill("Ana")
     watch.page.get_by_role("heading", level=3).click()
     watch.press("Verdict to next case", watch.page.locator("body"), *"fflfu")
 

@@ -10,6 +10,7 @@ from core.services import services
 from pages.widgets.access import is_operator
 from pages.widgets.jobs import list_jobs
 from pages.widgets.text import plain, plain_errors
+from pages.widgets.title import title_bar
 
 KINDS = {
     "embedded": "Embedded Spark",
@@ -93,7 +94,7 @@ def offer_switch() -> None:
         st.rerun()
 
 
-st.title("Engine", anchor=False)
+title_bar("Engine")
 if not (engine.is_ready or engine.failure):
     engine.warm_up()
 show_connection()

@@ -2,6 +2,9 @@ from importlib import import_module
 
 import streamlit as st
 
+from core.libraries import load_libraries
+from pages.widgets.title import title_bar
+
 # Each tool's title, icon and purpose, and the module whose `open_sample` starts its demo.
 TOOLS = {
     "payments": (
@@ -33,12 +36,11 @@ MORE = {
 
 
 def open_sample(module: str) -> None:
-    # Imported late, so that the first page never waits for the numerical libraries.
+    load_libraries()
     import_module(f"pages.widgets.{module}").open_sample()
 
 
-st.title("Retrace", anchor=False)
-st.markdown("Tell a replayed GPS trace from an honest trip on the same road, and see why.")
+title_bar("Retrace", "Tell a replayed GPS trace from an honest trip on the same road, and see why.")
 
 with st.container(border=True):
     st.subheader("See it work", anchor=False)

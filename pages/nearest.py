@@ -21,7 +21,7 @@ def index_of(dataset_id: str, _dataset: Dataset) -> TripIndex:
     return index
 
 
-dataset = choose_dataset("Nearest trips")
+dataset = choose_dataset("Nearest trips", "Look up the trips most like a given one.")
 with plain_errors():
     index = index_of(dataset.id, dataset)
 with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -13,7 +13,9 @@ from core.workspace import desk, storage
 from core.workspace.storage import DATASET, INDEX, RUN, Item
 from pages.widgets.access import user_name
 from pages.widgets.downloads import download_csv
+from pages.widgets.runs import run_name
 from pages.widgets.text import plain
+from pages.widgets.title import title_bar
 
 HEADINGS = {DATASET: "Datasets", RUN: "Runs", INDEX: "Indexes"}
 COLUMNS = {
@@ -34,8 +36,8 @@ def total(items: list[Item]) -> str:
 def table_of(items: list[Item]) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "Name": item.name,
-            "What": f"Run: {item.stored.facts['kind']}" if item.sort == RUN else item.sort.title(),
+            "Name": run_name(item.stored) if item.sort == RUN else item.name,
+            "What": item.sort.title(),
             "Size": item.size_bytes,
             "Stored (UTC)": item.stored.created,
         }
@@ -92,8 +94,7 @@ def choose(items: list[Item]) -> set[Path]:
 
 workspace = services().workspace
 items = storage.inventory(workspace)
-with st.container(horizontal=True, vertical_alignment="center"):
-    st.title("Storage", anchor=False, width="stretch")
+with title_bar("Storage"):
     download_csv("Export all verdicts", real_verdicts, "verdicts")
 with st.container(horizontal=True):
     for sort, heading in HEADINGS.items():

@@ -8,7 +8,7 @@ from pages.widgets.jobs import follow_job, go_to
 from pages.widgets.pairs import ask_pair_settings, offer_pairs, show_pairs
 from pages.widgets.runs import run_bar
 from pages.widgets.scan import ask_scan_settings, show_scan
-from pages.widgets.text import plain_errors, titled
+from pages.widgets.text import plain_errors
 from pages.widgets.trip_jobs import (
     offer_demo,
     open_run,
@@ -37,15 +37,14 @@ def offer_in_place() -> None:
                 go_to(job=start_pairs_in_place(source, pair_settings, out).id)
 
 
-run_id, heading = run_bar("trips")
-if run_id:
+PURPOSE = "Find the trips whose GPS trace is a replay of an earlier one, or physically impossible."
+
+if run_id := run_bar("trips", "Trips", PURPOSE):
     with plain_errors():
         run = open_run(run_id)
-    heading.title(titled(run.name, run.dataset.simulated), anchor=False)
     show_scan(run) if isinstance(run, ScanRun) else show_pairs(run)
     st.stop()
 
-heading.title("Trips", anchor=False)
 follow_job()
 if not (uploaded := upload_trips()):
     offer_demo("Or try a simulated city")

@@ -13,7 +13,7 @@ from pages.widgets.pairs import SIMILARITY_HELP, lab_of, offer_pairs
 
 CELL_SIZES_M = [25, 50, 100, 150, 200, 300, 500, 1000]
 
-dataset = choose_dataset("Tuning")
+dataset = choose_dataset("Tuning", "See what a setting of the similarity search finds and costs.")
 usual, state = PairSettings(), st.session_state
 state.setdefault("tables", usual.join.banding.tables)
 state.setdefault("hashes", usual.join.banding.hashes_per_table)

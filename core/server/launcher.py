@@ -9,7 +9,7 @@ import threading
 import webbrowser
 from argparse import Namespace
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,7 +18,7 @@ from starlette.middleware import Middleware
 
 from core.access import CONFIG_VARIABLE, Access, access
 from core.bundled import ROOT
-from core.errors import RetraceError
+from core.libraries import load_libraries
 from core.server.checks import check_settings
 from core.server.gate import USER_HEADERS, Gate
 from core.server.sign_in import streamlit_secrets
@@ -47,11 +47,12 @@ def launch(options: Namespace) -> None:
         print(f"Retrace is at {url}", flush=True)
         if not (options.no_browser or settings.shared):
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-        subprocess.Popen([sys.executable, "-P", "-m", "core.trips.scan.warm_up"])
-        timer = threading.Timer(FIRST_PAINT_S, _warm_up)
+        compiler = subprocess.Popen([sys.executable, "-P", "-m", "core.server.warm_up"])
+        timer = threading.Timer(FIRST_PAINT_S, _warm_up, [compiler])
         timer.daemon = True
         timer.start()
         yield
+        compiler.terminate()
 
     # Given a function rather than a script, Streamlit never runs a page without its frame.
     st.App(
@@ -78,14 +79,8 @@ def _streamlit_options(options: Namespace, settings: Access) -> dict[str, Any]:
     }
 
 
-def _warm_up() -> None:
-    """Spark's first job takes seconds longer than any other, so get it over with."""
-    import pyarrow as pa
+def _warm_up(compiler: subprocess.Popen[bytes]) -> None:
+    load_libraries()
+    from core.server.warm_up import warm_up
 
-    from core.engine.parcels import Parcels
-    from core.lsh.blocks import pair_up
-    from core.services import services
-
-    with suppress(RetraceError):  # The first real job reports it.
-        rows = pa.table({"low": [0, 0], "high": [0, 0], "row": [0, 1]})
-        pair_up(Parcels.of(services().engine, rows), lambda rows, _task: rows)
+    warm_up(compiler)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pydeck
 from pydeck.types import String
 
-from core.charts import BLUE, GREEN, ORANGE, rgba
+from core.charts import BLUE, GREEN, GREY, ORANGE, rgba
 from core.ragged import from_arrow
 from core.trips.cells import Grid
 from core.trips.geometry import Traces, traces_of, unwrapped
@@ -19,6 +19,7 @@ HEIGHT_PX = 420
 MAX_ROUTE_POINTS = 2_000
 MAX_CELLS = 3_000
 WHITE = [255, 255, 255]
+CARS = [(ORANGE, 8), (BLUE, 15), (GREY, 11)]
 Place = Sequence[float]
 
 
@@ -73,9 +74,13 @@ def two_routes(trips: pa.Table, view: View) -> list[pydeck.Layer]:
     ]
 
 
-def two_cars(blue: Place, orange: Place) -> list[pydeck.Layer]:
-    cars = [_dot(blue, "Car", rgba(BLUE), WHITE, 15), _dot(orange, "Car", rgba(ORANGE), WHITE, 8)]
-    return [_dots("cars", cars)]
+def cars(places: Sequence[Place], labels: Sequence[str]) -> list[pydeck.Layer]:
+    """Orange, blue and perhaps grey. The first is the smallest and on top."""
+    dots = [
+        _dot(place, label, rgba(colour), WHITE, radius_px)
+        for place, label, (colour, radius_px) in zip(places, labels, CARS, strict=False)
+    ]
+    return [_dots("cars", dots[::-1])]
 
 
 def shared_cells(trips: pa.Table, grid: Grid, view: View) -> list[pydeck.Layer]:

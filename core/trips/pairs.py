@@ -130,6 +130,7 @@ def find_pairs(
     facts = {
         "kind": "pairs",
         "name": dataset.name,
+        "simulated": dataset.simulated,
         "dataset": dataset_id,
         "settings": asdict(settings),
         "compared": int(has_cells.sum()),

@@ -8,6 +8,7 @@ from streamlit.navigation.page import StreamlitPage
 
 from core.access import access
 from pages.widgets.text import plain
+from pages.widgets.title import title_bar
 
 
 def user_name() -> str:
@@ -33,7 +34,7 @@ def account_pages() -> list[StreamlitPage]:
 
 
 def _account() -> None:
-    st.title("Account", anchor=False)
+    title_bar("Account")
     st.markdown(f"You are signed in as **{plain(user_name())}**. This name goes on your verdicts.")
     if is_operator():
         st.markdown("As an operator, you can change the engine and name model folders.")

@@ -6,17 +6,17 @@ from core.services import services
 from core.trips.dataset import Dataset
 from core.trips.demo.fleet import DemoSettings, demo_dataset
 from core.workspace.store import Stored
+from pages.widgets.title import title_bar
 from pages.widgets.trip_jobs import open_dataset
 
 
-def choose_dataset(title: str) -> Dataset:
+def choose_dataset(title: str, purpose: str) -> Dataset:
     """Draw the page's title. With nothing stored, the page ends with the ways to get a dataset."""
     workspace = services().workspace
     names = {stored.id: _name(stored) for stored in workspace.datasets.newest_first()}
-    top = st.container(horizontal=True, vertical_alignment="center")
-    top.title(title, anchor=False, width="stretch")
+    top = title_bar(title, purpose)
     if not names:
-        st.markdown("This page works on trips that you have scanned or listed before.")
+        st.caption("This page works on trips that you have scanned or listed before.")
         st.page_link("pages/trips.py", label="Upload trips", icon=":material/upload:")
         if st.button("Or try a simulated city", icon=":material/play_arrow:"):
             with st.spinner("Simulating a city"):

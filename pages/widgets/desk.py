@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from urllib.parse import quote, unquote
 
@@ -24,6 +25,14 @@ BUTTONS = {
 QUEUE_ROWS = 500
 NAME_COOKIE = "retrace_reviewer"
 YEAR_S = 365 * 24 * 3600
+
+
+@dataclass
+class Sitting:
+    """What this tab has done on one run. Undo never reaches a verdict on another."""
+
+    undo: list[list[int]] = field(default_factory=list)
+    news: str = "A verdict saves at once and opens the next case."
 
 
 def reviewer_name() -> str:
@@ -52,7 +61,7 @@ def review(cases: pd.DataFrame, queue: pd.DataFrame, show_case: Callable[[str], 
     """`cases` have their verdicts; `queue` is those that pass the filters."""
     subject = st.query_params.get("case")
     if subject and subject not in cases.index:
-        st.warning("This scan has no such case.")
+        st.warning("This run has no such case.")
     if subject not in cases.index:
         subject = desk.next_case(queue, None, _open_elsewhere())
     if subject:
@@ -77,9 +86,9 @@ def record(subjects: list[Subject], verdict: str, then: Callable[[], None] = lam
     except RetraceError as error:
         st.session_state.problem = str(error)
         return
-    st.session_state.setdefault("undo", []).append(ids)
+    _sitting().undo.append(ids)
     what = subjects[0].label if len(subjects) == 1 else f"{len(subjects)} cases"
-    st.session_state.update(note="", saved=f"Saved: {what} as {verdict}.")
+    st.session_state.note, _sitting().news = "", f"Saved: {what} as {verdict}."
     then()
 
 
@@ -123,7 +132,7 @@ def _toolbar(cases: pd.DataFrame, queue: pd.DataFrame, subject: str | None) -> N
             label_visibility="collapsed",
         )
         st.button("Skip", on_click=advance, shortcut="N", disabled=not subject)
-        st.button("Undo", on_click=_undo, shortcut="Z", disabled=not st.session_state.get("undo"))
+        st.button("Undo", on_click=_undo, shortcut="Z", disabled=not _sitting().undo)
         waiting = queue.verdict.isna().sum()
         listing = st.popover(
             f"Queue ({waiting:,})", key="queue", on_change="rerun", icon=":material/list:"
@@ -131,9 +140,7 @@ def _toolbar(cases: pd.DataFrame, queue: pd.DataFrame, subject: str | None) -> N
         if listing.open:
             with listing:
                 _show_queue(queue)
-    st.caption(
-        plain(st.session_state.get("saved", "A verdict saves at once and opens the next case."))
-    )
+    st.caption(plain(_sitting().news))
 
 
 def _show_queue(queue: pd.DataFrame) -> None:
@@ -183,12 +190,12 @@ def _advance(queue: pd.DataFrame, subject: str | None) -> None:
 
 def _undo() -> None:
     try:
-        subjects = services().workspace.verdicts.undo(st.session_state.undo.pop(), _reviewer())
+        subjects = services().workspace.verdicts.undo(_sitting().undo.pop(), _reviewer())
     except RetraceError as error:
         st.session_state.problem = str(error)
     else:
         st.query_params["case"] = subjects[0]
-        st.session_state.saved = "The last verdict was taken back."
+        _sitting().news = "The last verdict was taken back."
 
 
 def _open_elsewhere() -> dict[str, str]:
@@ -201,6 +208,10 @@ def _reviewer() -> str:
 
 def _remembered_name() -> str:
     return unquote(st.context.cookies.get(NAME_COOKIE, ""))
+
+
+def _sitting() -> Sitting:
+    return st.session_state.setdefault(f"sitting {st.query_params.get('run')}", Sitting())
 
 
 def _tab() -> str:

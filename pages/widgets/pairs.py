@@ -66,11 +66,12 @@ def _lab(dataset_id: str, grid: Grid, against_from: int | None, _dataset: Datase
 
 def offer_pairs(label: str, dataset: Dataset, settings: PairSettings) -> None:
     """The button that starts a pair list, below the size that it would have."""
-    expected = lab_of(dataset, settings).spectrum.count(settings.join.threshold)
-    if too_many := expected > settings.join.max_pairs:
+    estimate = lab_of(dataset, settings).spectrum.count(settings.join.threshold)
+    expected = int(float(f"{estimate:.2g}"))
+    if too_many := estimate > settings.join.max_pairs:
         st.warning(f"That would be about {expected:,} pairs, too many to list. {WAYS_OUT}.")
     else:
-        st.caption(f"A sample suggests about {expected:,} pairs.")
+        st.caption(f"There will be about {expected:,} pairs.")
     if st.button(label, disabled=too_many, icon=":material/compare_arrows:"):
         st.switch_page("pages/trips.py", query_params={"job": start_pairs(dataset, settings).id})
 

@@ -1,41 +1,61 @@
 """The top of a tool's page: its title, and the way to its stored runs."""
 
+from collections.abc import Iterable
+
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 from streamlit.navigation.page import StreamlitPage
 
 from core.services import services
+from core.workspace.store import Stored
 from pages.widgets.jobs import KINDS_OF_RUN, go_to
+from pages.widgets.preload import preload_charts
 from pages.widgets.text import plain
+from pages.widgets.title import title_bar
+
+NAMES = {kind: name for kinds in KINDS_OF_RUN.values() for kind, name in kinds.items()}
+BADGES = {"simulated": "Simulated data", "model_written": "Model-written sample"}
 
 
 def require_run(page: StreamlitPage) -> None:
     """End any page whose run has been deleted, though a cache may still hold it."""
-    if (run_id := st.query_params["run"]) and run_id not in services().workspace.runs:
-        st.title(page.title, anchor=False)
+    if (run_id := st.query_params.get("run")) and run_id not in services().workspace.runs:
+        title_bar(page.title)
         st.info("This run is not stored. If it was deleted, the verdicts on its cases were kept.")
         st.button("Continue", on_click=st.query_params.clear, type="primary")
         st.stop()
 
 
-def run_bar(page: str) -> tuple[str | None, DeltaGenerator]:
-    """The run that the URL names, and a place for the title."""
-    kinds = KINDS_OF_RUN[page]
-    run_id = st.query_params.get("run")
-    with st.container(horizontal=True, vertical_alignment="center"):
-        heading = st.container()
-        history = st.popover(
-            "Stored runs", key=f"runs {run_id}", on_change="rerun", icon=":material/history:"
-        )
-        if history.open:
-            runs = services().workspace.runs.newest_first(*kinds)
-            history.caption(f"{len(runs):,} stored")
-            for stored in runs:
-                name = f"{kinds[stored.facts['kind']]} {plain(stored.facts['name'])}"
-                if history.button(
-                    f"{name}, {stored.created:%d %b %H:%M} UTC", key=stored.id, type="tertiary"
-                ):
-                    go_to(run=stored.id)
-        if run_id and st.button("New upload", icon=":material/upload:"):
+def run_name(run: Stored) -> str:
+    return f"{NAMES[run.facts['kind']]} {run.facts['name']}"
+
+
+def badged(title: str, run: Stored) -> str:
+    badges = (f":gray-badge[{badge}]" for fact, badge in BADGES.items() if run.facts.get(fact))
+    return " ".join([plain(title), *badges])
+
+
+def run_bar(page: str, title: str, purpose: str) -> str | None:
+    """The run that the URL names, whose name then stands in for the page's title."""
+    if run_id := st.query_params.get("run"):
+        run = services().workspace.runs.get(run_id)
+        bar = title_bar(badged(run_name(run), run))
+    else:
+        bar = title_bar(title, purpose)
+    with bar:
+        offer_runs(KINDS_OF_RUN[page], run_id)
+        if not run_id:
+            preload_charts()
+        elif st.button("New upload", icon=":material/upload:"):
             go_to()
-    return run_id, heading
+    return run_id
+
+
+def offer_runs(kinds: Iterable[str], shown: str | None, label: str = "Stored runs") -> None:
+    listing = st.popover(label, key=f"runs {shown}", on_change="rerun", icon=":material/history:")
+    if listing.open:
+        runs = services().workspace.runs.newest_first(*kinds)
+        listing.caption(f"{len(runs):,} stored")
+        for run in runs:
+            name = f"{plain(run_name(run))}, {run.created:%d %b %H:%M} UTC"
+            if listing.button(name, key=run.id, type="tertiary", disabled=run.id == shown):
+                go_to(run=run.id)

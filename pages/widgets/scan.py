@@ -14,6 +14,7 @@ from pages.widgets.drawing import show_chart
 from pages.widgets.findings import show_findings
 from pages.widgets.in_place import explain_in_place
 from pages.widgets.pairs import offer_pairs
+from pages.widgets.tables import WRAPPING_ROW_PX, probability_column
 from pages.widgets.text import plain
 
 FLAGGED_ROWS = 1_000
@@ -96,11 +97,10 @@ def _flagged_trips(run: ScanRun) -> None:
         column_config={
             "label": "Trip",
             "driver_id": "Driver",
-            "probability": st.column_config.ProgressColumn(
-                "Fraud probability", format="percent", width=140
-            ),
+            "probability": probability_column("Fraud probability"),
             "reasons": st.column_config.Column("Why", width=760),
         },
+        row_height=WRAPPING_ROW_PX,
         placeholder="",
         on_select="rerun",
         selection_mode="single-row",

@@ -25,9 +25,5 @@ def plain_errors() -> Iterator[None]:
         st.stop()
 
 
-def titled(name: str, simulated: bool) -> str:
-    return plain(name) + " :gray-badge[Simulated data]" * simulated
-
-
 def percent(probability: float) -> str:
     return "over 99%" if probability > 0.99 else f"{probability:.0%}"

@@ -3,9 +3,9 @@
 import streamlit as st
 
 from core.services import services
-from core.trips.maps import Backdrop, two_cars, two_routes
+from core.trips.maps import Backdrop, cars, two_routes
 from core.trips.scan import figures
-from core.trips.scan.case import OTHER, SUSPECT, Case
+from core.trips.scan.case import OTHER, SUSPECT, TWIN, Case
 from core.trips.scan.history import driver_history
 from core.trips.scan.probability import FLAGGED
 from core.trips.scan.report import case_report
@@ -35,10 +35,7 @@ def show_trip_case(run: ScanRun, subject: str) -> None:
     routes, evidence = st.columns(2, gap="medium")
     evidence.markdown(plain(facts.reasons))
     with routes:
-        _replay(
-            case,
-            Backdrop(run.dataset.traces, case.view, style_url),
-        )
+        _replay(case, Backdrop(run.dataset.traces, case.view, style_url))
     with evidence:
         show_chart(figures.speed_profiles(case), "The trips' speeds, lined up in time", "speeds")
         st.dataframe(
@@ -57,13 +54,14 @@ def _replay(case: Case, backdrop: Backdrop) -> None:
     canvas = st.container()
     last = max(0.1, round(case.moments_s[-1] / 60, 1))
     label = f"Minutes into :orange[**this trip**], beside :blue[**{case.names[OTHER].lower()}**]"
+    label += f" and :gray[**{case.names[TWIN].lower()}**]" * (TWIN in case.shown)
     minutes = st.slider(
         label, 0.0, last, round(last / 2, 1), 0.1, "%.1f", key=f"time {case.subject}"
     )
-    cars = two_cars(case.position(OTHER, 60 * minutes), case.position(SUSPECT, 60 * minutes))
+    places = [case.position(trip, 60 * minutes) for trip in case.shown]
     with canvas:
-        layers = two_routes(case.trips.take([OTHER, SUSPECT]), backdrop.view) + cars
-        show_map(backdrop.deck(layers), "Both routes and both cars")
+        layers = two_routes(case.trips.take([OTHER, SUSPECT]), backdrop.view)
+        show_map(backdrop.deck(layers + cars(places, case.names)), "Both routes, and the cars")
 
 
 def _driver(case: Case) -> None:

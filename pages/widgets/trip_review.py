@@ -12,19 +12,18 @@ from core.workspace.verdicts import VERDICTS
 from pages.widgets.desk import record, review
 from pages.widgets.queue import IN_URL, leave_case, narrowed, show_tools
 from pages.widgets.scan import people_of, ring_name
-from pages.widgets.text import plain_errors, titled
+from pages.widgets.text import plain_errors
 from pages.widgets.trip_case import show_trip_case
 from pages.widgets.trip_jobs import open_scan
 
 
-def review_trips(run_id: str, title: DeltaGenerator, bar: DeltaGenerator) -> None:
+def review_trips(run_id: str, bar: DeltaGenerator) -> None:
     with plain_errors():
         run = open_scan(run_id)
     cases = with_verdicts(run.cases, services().workspace.verdicts)
     _, rings = people_of(run_id, run)
     ring_cases = {ring_name(rings, number): ring.cases for number, ring in enumerate(rings, 1)}
 
-    title.title(titled(run.dataset.name, run.dataset.simulated), anchor=False)
     with bar.popover("Filters", icon=":material/filter_list:"):
         lowest = st.slider(
             "Lowest fraud probability", 0.05, 1.0, FLAGGED, 0.05, key="lowest", **IN_URL

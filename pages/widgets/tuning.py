@@ -59,6 +59,7 @@ def show_curve(lab: Lab, settings: JoinSettings) -> None:
 
 
 def show_sweep(lab: Lab, threshold: float, key: str) -> None:
+    st.markdown("Tries many settings, and names the quickest that finds this share of the pairs.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         recall = st.number_input("Recall wanted (%)", 50.0, 99.99, 99.0, width=180) / 100
         key = f"sweep {key} {threshold} {recall}"
@@ -86,6 +87,7 @@ def show_buckets(lab: Lab, banding: Banding, dataset: Dataset) -> None:
     if not (buckets := lab.largest_buckets(banding)):
         st.info("No two sampled trips share a bucket.")
         return
+    st.markdown("Every two trips in a bucket are compared, so the time goes to roads like these.")
     sizes = pd.Series([len(rows) * lab.total_rows // len(lab.sample) for rows in buckets])
     table, routes = st.columns([1, 2], gap="medium")
     chosen = table.dataframe(
@@ -127,4 +129,6 @@ def _apply(trial: Trial) -> None:
 
 
 def _estimated_from(lab: Lab) -> str:
+    if len(lab.sample) == lab.total_rows:
+        return f"Estimated from all {lab.total_rows:,} trips."
     return f"Estimated from a sample of {len(lab.sample):,} of the {lab.total_rows:,} trips."

@@ -18,9 +18,7 @@ def test_a_dataset_is_deleted_with_its_run_and_the_verdicts_stay(page, workspace
         expect(page.get_by_test_id("glide-cell-1-1")).to_have_text("![x](y)")
         click_row(page, 0)
         page.get_by_role("button", name="Delete").click()
-        expect(page.get_by_role("dialog").get_by_test_id("glide-cell-1-1")).to_have_text(
-            "Run: scan"
-        )
+        expect(page.get_by_role("dialog").get_by_test_id("glide-cell-1-1")).to_have_text("Run")
         page.get_by_role("button", name="Delete for good").click()
         expect(page.get_by_text("B freed")).to_be_visible()
         expect(page.get_by_role("button", name="Delete").first).to_be_disabled()

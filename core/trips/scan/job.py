@@ -136,6 +136,7 @@ class _Scan:
         facts = facts | {
             "kind": "scan",
             "dataset": dataset.id,
+            "simulated": dataset.simulated,
             "settings": asdict(self.settings),
             "statuses": dict(zip(*statuses.to_pydict().values(), strict=True)),
             "seconds": time.monotonic() - self.started,

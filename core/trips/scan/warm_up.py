@@ -1,7 +1,4 @@
-"""Compiles the search once, so that Spark's local workers find it in the cache.
-
-Run as a program, it does so beside a starting app.
-"""
+"""Compiles the search once, so that Spark's local workers find it in the cache."""
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +16,3 @@ def compile_search() -> None:
     )
     with one_compiler_at_a_time():
         match_block(trip, Task((0, 0)))
-
-
-if __name__ == "__main__":
-    compile_search()

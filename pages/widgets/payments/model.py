@@ -19,6 +19,11 @@ from pages.widgets.payments.what_if import show_what_if
 from pages.widgets.text import plain
 
 TABS = ["Evaluation", "Threshold", "What if", "Score a file", "Training"]
+MEASURES = {
+    "AUC": "The chance that a fraud scores above an honest payment. Guessing gives 0.5.",
+    "Average precision": "The share of alerts that are right, averaged over all thresholds. "
+    "Guessing gives the share of frauds.",
+}
 TRIAL_COLUMNS = {"log_loss": "Log loss", "auc": "AUC", "average_precision": "Average precision"}
 
 
@@ -56,7 +61,8 @@ def _evaluation_of(run_id: str, _model: FraudModel) -> Evaluation:
 
 def _headline(evaluation: Evaluation) -> None:
     def metric(label: str, value: str, below: str) -> None:
-        st.metric(label, value, below, delta_color="off", delta_arrow="off", border=True)
+        meaning = MEASURES.get(label)
+        st.metric(label, value, below, "off", delta_arrow="off", border=True, help=meaning)
 
     ranking, (auc, precision) = evaluation.ranking, evaluation.intervals
     predicted, observed = evaluation.likely_frauds()
@@ -79,7 +85,7 @@ def _curves(model: FraudModel, evaluation: Evaluation) -> None:
         "ROC curve": figures.roc_curve(ranking),
         "Precision and recall": figures.precision_recall_curve(ranking),
         "Calibration, with 95% intervals": figures.calibration_curve(ranking),
-        "What drives the model": figures.pull_bars(drivers, "Mean pull on a fraud's log-odds"),
+        "What drives the model": figures.pull_bars(drivers, "Mean push towards fraud (log-odds)"),
     }
     slots = [*st.columns(2, gap="medium"), *st.columns(2, gap="medium")]
     for slot, (title, figure) in zip(slots, charts.items(), strict=True):

@@ -18,13 +18,12 @@ from pages.widgets.desk import review
 from pages.widgets.drawing import show_chart
 from pages.widgets.payments.jobs import open_run
 from pages.widgets.queue import IN_URL, narrowed, show_tools
-from pages.widgets.text import percent, plain, titled
+from pages.widgets.text import percent, plain
 
 
-def review_payments(run_id: str, title: DeltaGenerator, bar: DeltaGenerator) -> None:
+def review_payments(run_id: str, bar: DeltaGenerator) -> None:
     run = cast(ScoreRun, open_run(run_id))
     facts, cases = run.stored.facts, with_verdicts(run.cases, services().workspace.verdicts)
-    title.title(titled(facts["name"], facts["simulated"]), anchor=False)
     with bar.popover("Filters", icon=":material/filter_list:"):
         label, usual = "Lowest fraud probability", float(facts["threshold"])
         lowest = st.slider(label, LOWEST_EXPLAINED, 1.0, usual, 0.01, key="from", **IN_URL)

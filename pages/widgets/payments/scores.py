@@ -10,6 +10,7 @@ from pages.widgets.downloads import download_csv
 from pages.widgets.findings import show_findings
 from pages.widgets.jobs import go_to
 from pages.widgets.payments.jobs import offer_retraining
+from pages.widgets.tables import WRAPPING_ROW_PX, probability_column
 
 LISTED_ROWS = 1_000
 
@@ -44,11 +45,12 @@ def show_scores(run: ScoreRun) -> None:
             listed[["label", *["amount"] * has_amounts, "probability", "reasons"]],
             hide_index=True,
             column_config={
-                "label": "Payment",
-                "amount": st.column_config.NumberColumn("Amount", format="%,.2f"),
-                "probability": st.column_config.ProgressColumn("Probability", format="percent"),
-                "reasons": "Reasons",
+                "label": st.column_config.Column("Payment", width=110),
+                "amount": st.column_config.NumberColumn("Amount", format="%,.2f", width=90),
+                "probability": probability_column("Fraud probability"),
+                "reasons": st.column_config.Column("Why", width=720),
             },
+            row_height=WRAPPING_ROW_PX,
             on_select="rerun",
             selection_mode="single-row",
             alt="The most probable payments",

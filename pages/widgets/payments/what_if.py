@@ -26,7 +26,7 @@ def show_what_if(model: FraudModel) -> None:
     with result:
         st.metric("Fraud probability", f"{answer.probability:.1%}", border=True)
         st.markdown(plain(answer.reasons) or "Little speaks against this payment.")
-        pulls = pull_bars(answer.pulls, "Pull on the log-odds, against a typical payment")
+        pulls = pull_bars(answer.pulls, "Push towards fraud, against a typical payment (log-odds)")
         show_chart(pulls, "What moves this probability", "pulls")
         if model.layout.roles.entities:
             st.caption(f"Its history is {answer.earlier:,} earlier payments of the training file.")

@@ -12,10 +12,11 @@ from core.recommend.run import RecommendRun
 from pages.widgets.downloads import download_csv
 from pages.widgets.recommend.jobs import start_rules
 from pages.widgets.recommend.panels import edit_rules, show_funnel, show_history, show_quality
+from pages.widgets.tables import WRAPPING_ROW_PX, probability_column
 from pages.widgets.text import plain
 
 LISTED_USERS, LISTED_VALUES = 1_000, 200
-ROW_PX, MOST_ROWS_SHOWN = 35, 15
+MOST_ROWS_SHOWN = 10
 
 
 def show_run(run: RecommendRun) -> None:
@@ -94,15 +95,13 @@ def _show_list(found: pa.Table) -> None:
         column_order=["rank", "item_id", *["title"] * titled, "probability", "reason"],
         column_config={
             "rank": st.column_config.NumberColumn("#", width=36),
-            "item_id": "Item",
-            "title": "Title",
-            "probability": st.column_config.ProgressColumn(
-                "Probability", format="percent", min_value=0, max_value=1, width=130
-            ),
-            "reason": "Reason",
+            "item_id": st.column_config.Column("Item", width=90),
+            "title": st.column_config.Column("Title", width=260),
+            "probability": probability_column("Probability"),
+            "reason": st.column_config.Column("Why", width=580),
         },
-        height=ROW_PX * (min(len(found), MOST_ROWS_SHOWN) + 1) + 3,
-        row_height=ROW_PX,
+        height="content" if len(found) <= MOST_ROWS_SHOWN else WRAPPING_ROW_PX * MOST_ROWS_SHOWN,
+        row_height=WRAPPING_ROW_PX,
         placeholder="",
         alt="The recommended items",
     )
