@@ -26,7 +26,7 @@ def require_run(page: StreamlitPage) -> None:
 
 
 def run_name(run: Stored) -> str:
-    return f"{NAMES[run.facts['kind']]} {run.facts['name']}"
+    return f"{NAMES.get(run.facts['kind'], 'Run on')} {run.facts['name']}"
 
 
 def badged(title: str, run: Stored) -> str:
@@ -42,10 +42,10 @@ def run_bar(page: str, title: str, purpose: str) -> str | None:
     else:
         bar = title_bar(title, purpose)
     with bar:
-        offer_runs(KINDS_OF_RUN[page], run_id)
         if not run_id:
             preload_charts()
-        elif st.button("New upload", icon=":material/upload:"):
+        offer_runs(KINDS_OF_RUN[page], run_id)
+        if run_id and st.button("New upload", icon=":material/upload:"):
             go_to()
     return run_id
 

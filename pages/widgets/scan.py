@@ -14,7 +14,7 @@ from pages.widgets.drawing import show_chart
 from pages.widgets.findings import show_findings
 from pages.widgets.in_place import explain_in_place
 from pages.widgets.pairs import offer_pairs
-from pages.widgets.tables import WRAPPING_ROW_PX, probability_column
+from pages.widgets.tables import probability_column
 from pages.widgets.text import plain
 
 FLAGGED_ROWS = 1_000
@@ -100,7 +100,6 @@ def _flagged_trips(run: ScanRun) -> None:
             "probability": probability_column("Fraud probability"),
             "reasons": st.column_config.Column("Why", width=760),
         },
-        row_height=WRAPPING_ROW_PX,
         placeholder="",
         on_select="rerun",
         selection_mode="single-row",

@@ -208,8 +208,8 @@ def _put(question: UnclearError, form: Form) -> None:
 
 def _preview(dataset: Dataset) -> None:
     usable = pc.is_null(dataset.trips["set_aside"])
-    with st.container(horizontal=True, horizontal_alignment="distribute"):
-        st.subheader(f"{pc.sum(usable).as_py():,} usable trips", anchor=False)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader(f"{pc.sum(usable).as_py():,} usable trips", anchor=False, width="stretch")
         style_url = street_map_switch()
     first = pc.index(usable, True).as_py()
     shown = dataset.trips.slice(first, PREVIEW_TRIPS)

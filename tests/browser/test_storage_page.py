@@ -15,10 +15,10 @@ def test_a_dataset_is_deleted_with_its_run_and_the_verdicts_stay(page, workspace
 
     with running_app(workspace.folder) as (url, _):
         page.goto(f"{url}/storage")
-        expect(page.get_by_test_id("glide-cell-1-1")).to_have_text("![x](y)")
+        expect(page.get_by_test_id("glide-cell-1-1")).to_have_text("Run on ![x](y)")
         click_row(page, 0)
         page.get_by_role("button", name="Delete").click()
-        expect(page.get_by_role("dialog").get_by_test_id("glide-cell-1-1")).to_have_text("Run")
+        expect(page.get_by_role("dialog").get_by_test_id("glide-cell-0-1")).to_contain_text("Scan")
         page.get_by_role("button", name="Delete for good").click()
         expect(page.get_by_text("B freed")).to_be_visible()
         expect(page.get_by_role("button", name="Delete").first).to_be_disabled()
@@ -30,4 +30,4 @@ def test_a_dataset_is_deleted_with_its_run_and_the_verdicts_stay(page, workspace
         assert download.value.path().read_text().count("same stops") == 1
         page.goto(f"{url}/review?run={scan.id}")
         page.get_by_role("button", name="Continue").click()
-        expect(page.get_by_text("nothing to review yet")).to_be_visible()
+        expect(page.get_by_text("None is flagged yet")).to_be_visible()
