@@ -65,6 +65,12 @@ class RecommendRun:
         return meaning + unchecked * (self.evaluation is None)
 
     @property
+    def is_sample(self) -> bool:
+        """Whether the run keeps only some of the users."""
+        in_place = self.stored.facts.get("in_place")
+        return bool(in_place) and in_place["kept"] < in_place["users"]
+
+    @property
     def extent(self) -> str | None:
         """What the run keeps, and where the rest is, if Spark read the log or wrote the lists."""
         if not (in_place := self.stored.facts.get("in_place")):
@@ -74,10 +80,10 @@ class RecommendRun:
         sentences = [
             f"The model learnt from {taught:,} of the log's {rows:,} rows." * (taught < rows),
             f"This run keeps an even sample of {kept:,} of the {users:,} users, and their lists."
-            if kept < users
+            if self.is_sample
             else f"This run keeps all {users:,} users and their lists.",
             f"Spark wrote everyone's list to {output}." if output else "",
-            "No list was made for the others." * (kept < users and not output),
+            "No list was made for the others." * (self.is_sample and not output),
         ]
         return " ".join(filter(None, sentences))
 

@@ -48,7 +48,7 @@ def open_sample() -> None:
 
 
 def start_rules(run: RecommendRun, rules: tuple[Rule, ...]) -> None:
-    _start("Applying the rules to everyone", partial(apply_rules, run, rules))
+    _start("Applying the rules", partial(apply_rules, run, rules))
 
 
 def _start(title: str, work: Callable[[Engine, Workspace, Progress], RecommendRun]) -> None:
