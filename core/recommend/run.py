@@ -65,10 +65,15 @@ class RecommendRun:
         return meaning + unchecked * (self.evaluation is None)
 
     @property
+    def left_out(self) -> dict[str, int]:
+        """The rows by cause, of a log in place. Those of an upload are shown before the run."""
+        return self.stored.facts.get("left_out", {})
+
+    @property
     def is_sample(self) -> bool:
         """Whether the run keeps only some of the users."""
         in_place = self.stored.facts.get("in_place")
-        return bool(in_place) and in_place["kept"] < in_place["users"]
+        return bool(in_place and in_place["kept"] < in_place["users"])
 
     @property
     def extent(self) -> str | None:
@@ -156,6 +161,8 @@ def recommend_all(
         kept = kept.take(np.flatnonzero(drawn(kept.ids, share)))
         sizes = {"users": counts.users, "taught": len(log.users.item), "kept": len(kept)}
         facts["in_place"] = sizes | {"output": out and str(out)}
+    if log.in_place:
+        facts["left_out"] = {found.what: found.count for found in log.findings}
     if not out:
         return _serve(recommender, kept, facts, engine, workspace, progress)
     progress(0.75, f"Recommending to {counts.users:,} users")

@@ -83,6 +83,7 @@ def test_users_outside_the_sample_get_lists_from_their_own_rows(
         assert part.summary == whole.summary
         run = recommend_all(part, (), Settings(3, 30), engine, workspace, quietly, out)
 
+    assert sorted(run.left_out.values()) == [2, 6]
     assert 15 < len(run.users) < 45
     assert f"sample of {len(run.users)} of the 100 users" in run.extent
     assert run.recommendations()["user_id"].unique() == run.users.ids
