@@ -4,15 +4,19 @@ from pages.widgets.files import upload_table
 from pages.widgets.jobs import follow_job
 from pages.widgets.recommend.jobs import open_run, open_sample
 from pages.widgets.recommend.lists import show_run
-from pages.widgets.recommend.setup import set_up
+from pages.widgets.recommend.setup import offer_in_place, set_up
 from pages.widgets.runs import run_bar
-from pages.widgets.text import plain_errors
+from pages.widgets.text import plain, plain_errors
 
 PURPOSE = "Rank items for each user by the probability of a click, and see why each one is listed."
 
 if run_id := run_bar("recommend", "Recommend", PURPOSE):
     with plain_errors():
         run = open_run(run_id)
+    if run.extent:
+        st.info(plain(run.extent))
+    for cause, count in run.left_out.items():
+        st.caption(f"{cause}: {count:,} left out.")
     show_run(run)
     st.stop()
 
@@ -23,3 +27,4 @@ if raw := upload_table("Clicks, ratings, or a bare log of users and items", "int
 else:
     if st.button("Or try a simulated video service", icon=":material/play_arrow:"):
         open_sample()
+    offer_in_place()

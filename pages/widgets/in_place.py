@@ -31,7 +31,7 @@ def ask_places(example_output: str) -> tuple[Place, Place | None] | None:
         "Where Spark writes all the results (optional)",
         placeholder=f"s3a://bucket/{example_output} or table:NAME",
     )
-    return (_readable(typed), _output(out.strip()) if out else None) if typed else None
+    return (readable(typed), _output(out.strip()) if out else None) if typed else None
 
 
 def ask_source() -> tuple[Source, Place | None] | None:
@@ -49,7 +49,7 @@ def ask_source() -> tuple[Source, Place | None] | None:
     return Source([places[0]], reading), places[1]
 
 
-def _readable(typed: str) -> Place:
+def readable(typed: str) -> Place:
     if typed.startswith(TABLE):
         return Place(TABLE + access().readable_table(typed.removeprefix(TABLE)))
     return Place(access().readable_path(typed))

@@ -24,7 +24,8 @@ def show_run(run: RecommendRun) -> None:
     with rules_tab:
         rules = edit_rules(run)
         changed = rules != run.recommender.rules
-        if changed and st.button("Apply to everyone", type="primary"):
+        whom = "the sample" if run.is_sample else "everyone"
+        if changed and st.button(f"Apply to {whom}", type="primary"):
             start_rules(run, rules)
     with quality:
         show_quality(run)
@@ -39,11 +40,13 @@ def _show_user(run: RecommendRun, recommender: Recommender) -> None:
         top = st.number_input("Top", 1, recommender.limit, run.settings.top, width=120)
         only_new = bool(recommender.stage.is_new.any()) and st.toggle("Only new items")
         if recommender is run.recommender:
-            download_csv("Export all", run.recommendations, "recommendations")
+            label = "Export the sample" if run.is_sample else "Export all"
+            download_csv(label, run.recommendations, "recommendations")
         elif st.button("Apply the rules to export", icon=":material/rule:"):
             start_rules(run, recommender.rules)
     if user is None:
-        st.info("There is no such user, so this is the list for a newcomer with no attributes.")
+        cause = "That user is not in the sample" if run.is_sample else "There is no such user"
+        st.info(f"{cause}, so this is the list for a newcomer with no attributes.")
         user = run.described({})
     if len(found := recommender.recommend(user, top, only_new)):
         _show_list(found)

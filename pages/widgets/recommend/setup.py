@@ -15,7 +15,7 @@ from core.recommend.run import KIND
 from core.recommend.settings import Settings
 from pages.widgets.files import ask_spelling, choose, mappings_of, upload_table
 from pages.widgets.findings import show_findings
-from pages.widgets.in_place import _readable, ask_places
+from pages.widgets.in_place import ask_places, readable
 from pages.widgets.recommend.jobs import start_in_place, start_training
 from pages.widgets.text import plain, plain_errors
 
@@ -78,7 +78,7 @@ def offer_in_place() -> None:
             left.text_input("Users with attributes (optional)", placeholder="Path or table"),
             right.text_input("Items with titles (optional)", placeholder="Path or table"),
         )
-        users, items = (_readable(text.strip()) if text.strip() else None for text in typed)
+        users, items = (readable(text.strip()) if text.strip() else None for text in typed)
         with st.container(horizontal=True, vertical_alignment="bottom"):
             go = st.button("Train and recommend", type="primary", icon=":material/recommend:")
             settings, reading = _ask_settings(None), _ask_reading()
