@@ -1,7 +1,7 @@
 import streamlit as st
 
-from pages.widgets.descriptions.jobs import open_documents, open_sample
-from pages.widgets.descriptions.setup import set_up
+from pages.widgets.descriptions.jobs import explain_extent, open_documents, open_sample
+from pages.widgets.descriptions.setup import offer_in_place, set_up
 from pages.widgets.descriptions.views import show_views
 from pages.widgets.files import upload_table
 from pages.widgets.jobs import follow_job
@@ -12,7 +12,9 @@ PURPOSE = "Search app descriptions by meaning, and catch clones and apps in the 
 
 if run_id := run_bar("apps", "App descriptions", PURPOSE):
     with plain_errors():
-        show_views(run_id, open_documents(run_id))
+        documents = open_documents(run_id)
+        explain_extent(run_id, documents)
+        show_views(run_id, documents)
     st.stop()
 
 follow_job()
@@ -22,3 +24,4 @@ if raw := upload_table("A table with a row for each app, in Chinese or English",
 else:
     if st.button("Or try sample finance apps", icon=":material/play_arrow:"):
         open_sample()
+    offer_in_place()

@@ -1,3 +1,4 @@
+import shutil
 import socket
 
 import pyarrow.parquet as pq
@@ -5,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.browser import running_app
+from core.bundled import DATA
 from core.trips.demo.fleet import DemoSettings, simulate_fleet
 
 ON_SPARK_MS = 150_000  # Spark starts, and its workers may have to compile.
@@ -14,6 +16,7 @@ ON_SPARK_MS = 150_000  # Spark starts, and its workers may have to compile.
 def listed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("listed")
     pq.write_table(simulate_fleet(DemoSettings(600, replay_share=0.03)), folder / "trips.parquet")
+    shutil.copy(DATA / "app_descriptions.csv", folder)
     return folder
 
 
@@ -59,3 +62,10 @@ def test_a_cluster_that_is_down_is_shown_and_left_for_embedded_spark(page, url, 
     expect(page.get_by_test_id("stMetric").filter(has_text="scanned")).to_contain_text("600")
     page.get_by_role("button", name="Review the cases").click()
     expect(page.get_by_text("Replay of trip").first).to_be_visible()
+
+    page.goto(f"{url}/apps")
+    page.get_by_text("Too large to upload?").click()
+    typed.fill(str(listed / "app_descriptions.csv"))
+    typed.press("Enter")
+    page.get_by_role("button", name="Find clones").click()
+    expect(page.get_by_text("8 groups")).to_be_visible(timeout=ON_SPARK_MS)
