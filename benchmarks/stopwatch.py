@@ -21,11 +21,11 @@ WATCH = """([text, reruns]) => {
     const done = () => started && ran && app.dataset.testScriptState === "notRunning"
         && !has("[data-testid=stSkeleton], [data-testid=stPlotlyChart]:not(:has(.main-svg))")
         && document.body.textContent.includes(text);
-    window.answered = new Promise(resolve => {
+    window.answered = new Promise((resolve, reject) => {
         const end = () => (observer.disconnect(), resolve(performance.now() - started));
         // During a job, looking at every frame would take processor time from it.
         const look = () => done() ? requestAnimationFrame(end)
-            : performance.now() - started > 300000 ? resolve(NaN)
+            : performance.now() - started > 200000 ? reject(`No answer with "${text}"`)
             : setTimeout(look, performance.now() - started > 2000 ? 100 : 10);
         look();
     });

@@ -19,6 +19,10 @@ ON_SPARK = {
     r"Python worker exited unexpectedly|ExecutorLostFailure": (
         "A Spark worker died, perhaps for lack of memory, so the job did not finish. Run it again."
     ),
+    r"FAILED_READ_FILE.NO_HINT|MALFORMED_RECORD_IN_PARSING": (
+        "A file is damaged, has other columns than the first, or has a line that does not fit its "
+        "header. Every column needs a name of its own."
+    ),
     r"UNAUTHENTICATED": "The Spark Connect server did not accept the token.",
     r"RETRIES_EXCEEDED|StatusCode.UNAVAILABLE|INVALID_HANDLE|server side session identifier"
     r"|SparkContext was shut down|stopped SparkContext|NO_ACTIVE_SESSION": LOST,

@@ -1,9 +1,10 @@
 import streamlit as st
 
 from pages.widgets.descriptions.jobs import explain_extent, open_documents, open_sample
-from pages.widgets.descriptions.setup import offer_in_place, set_up
+from pages.widgets.descriptions.setup import set_up, set_up_in_place
 from pages.widgets.descriptions.views import show_views
 from pages.widgets.files import upload_table
+from pages.widgets.in_place import offer_in_place
 from pages.widgets.jobs import follow_job
 from pages.widgets.runs import run_bar
 from pages.widgets.text import plain_errors
@@ -24,4 +25,4 @@ if raw := upload_table("A table with a row for each app, in Chinese or English",
 else:
     if st.button("Or try sample finance apps", icon=":material/play_arrow:"):
         open_sample()
-    offer_in_place()
+    offer_in_place(set_up_in_place, "concepts, s3a://bucket/clones.csv")

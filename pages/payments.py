@@ -1,11 +1,12 @@
 import streamlit as st
 
 from core.fraud.scoring import ScoreRun
+from pages.widgets.in_place import offer_in_place
 from pages.widgets.jobs import follow_job
 from pages.widgets.payments.jobs import offer_sample, open_run
 from pages.widgets.payments.model import show_model
 from pages.widgets.payments.scores import show_scores
-from pages.widgets.payments.upload import offer_training, upload_payments
+from pages.widgets.payments.upload import offer_training, offer_training_in_place, upload_payments
 from pages.widgets.runs import run_bar
 from pages.widgets.text import plain_errors
 
@@ -22,3 +23,4 @@ if raw := upload_payments("Payments or claims, with a column that says which wer
     offer_training(raw)
 else:
     offer_sample("Or train on simulated payments")
+    offer_in_place(offer_training_in_place)

@@ -1,10 +1,11 @@
 import streamlit as st
 
 from pages.widgets.files import upload_table
+from pages.widgets.in_place import offer_in_place
 from pages.widgets.jobs import follow_job
 from pages.widgets.recommend.jobs import open_run, open_sample
 from pages.widgets.recommend.lists import show_run
-from pages.widgets.recommend.setup import offer_in_place, set_up
+from pages.widgets.recommend.setup import set_up, set_up_in_place
 from pages.widgets.runs import run_bar
 from pages.widgets.text import plain, plain_errors
 
@@ -27,4 +28,4 @@ if raw := upload_table("Clicks, ratings, or a bare log of users and items", "int
 else:
     if st.button("Or try a simulated video service", icon=":material/play_arrow:"):
         open_sample()
-    offer_in_place()
+    offer_in_place(set_up_in_place, "lists.parquet")

@@ -45,7 +45,9 @@ with controls:
     )
     lab = lab_of(dataset, settings)
     offer_pairs("List the pairs", dataset, settings)
-    download_csv("Export hash values", lambda: hash_trips(dataset, settings), "hashes", "tertiary")
+    download_csv(
+        "Export hash values", lambda: hash_trips(dataset.trips, settings), "hashes", "tertiary"
+    )
 
 views = {
     "Curve": lambda: tuning.show_curve(lab, settings.join),

@@ -15,8 +15,7 @@ from core.cli.common import (
     spelling_from,
     write,
 )
-from core.cli.in_place import reads_in_place, say_written
-from core.engine.places import Place
+from core.cli.in_place import reads_in_place, say_written, write_anywhere
 from core.engine.sampled import Sampled, in_sight
 from core.engine.session import Engine
 from core.files import export
@@ -28,6 +27,7 @@ from core.fraud import scoring, training
 from core.fraud.evaluation import LIKELY, Evaluation
 from core.fraud.layout import BY_CHOICE, Layout, survey
 from core.fraud.payments import Payments
+from core.fraud.scoring_in_place import score_in_place
 from core.fraud.settings import Choices, TrainSettings
 from core.fraud.source import payments_of, with_customers
 from core.fraud.stored import MODEL, FraudModel
@@ -64,16 +64,13 @@ def score(options: Namespace) -> None:
         payments = _payments(source, model.layout, options)
     if shortfall := scoring.shortfall(payments, model):
         say(shortfall)
-    if isinstance(options.out, Place):
-        from core.engine.writing import write_in_place
-
-        scores = scoring.scores_on_spark(payments, model, engine)
-        listing = scores.map(lambda table: table.select(scoring.LISTING.names))
-        write_in_place(listing, scoring.LISTING, options.out)
+    progress = progress_to_stderr()
+    if payments.in_place:
+        score_in_place(payments, model, engine, workspace, progress, options.out)
         say_written(payments.count, "scores", options.out)
     else:
-        run = scoring.score(payments, model, engine, workspace, progress_to_stderr())
-        write(run.listing(), "scores", options.out)
+        run = scoring.score(payments, model, engine, workspace, progress)
+        write_anywhere(run.listing(), "scores", options.out, engine)
 
 
 def demo(options: Namespace) -> None:

@@ -14,24 +14,28 @@ from core.engine.writing import write_in_place
 from core.errors import RetraceError
 from core.files.raw import FileOptions
 
+ONE_KIND = "Name either files of this machine, or URLs and tables for Spark to read; not both."
 
-def reads_in_place(options: Namespace, more: Sequence[Path | Place] = ()) -> bool:
-    """Whether `files` and `more` are for Spark to read. A mixture is refused."""
-    inputs = [*options.files, *more]
-    if not any(isinstance(given, Place) for given in inputs):
-        return False
-    if any(isinstance(given, Path) for given in inputs):
-        raise RetraceError(
-            "Name either files of this machine, or URLs and tables for Spark to read; not both."
-        )
-    if len(options.files) > 1 or len(more) > 1:
-        raise RetraceError("Spark reads one URL or table. Name a folder, or use * in the URL.")
-    if file_options_from(options) != FileOptions():
+
+def places_among(inputs: Sequence[Path | Place], options: Namespace) -> list[Place]:
+    """All or none of them. A mixture is refused."""
+    places = [given for given in inputs if isinstance(given, Place)]
+    if 0 < len(places) < len(inputs):
+        raise RetraceError(ONE_KIND)
+    if places and file_options_from(options) != FileOptions():
         raise RetraceError(
             "Spark reads text files as UTF-8 with a header, and tells the separator itself. "
             "--encoding, --separator, --header and --sheet are for files of this machine."
         )
-    return True
+    return places
+
+
+def reads_in_place(options: Namespace, more: Sequence[Path | Place] = ()) -> bool:
+    """Whether `files` and `more` are each one place for Spark to read."""
+    places = places_among([*options.files, *more], options)
+    if places and (len(options.files) > 1 or len(more) > 1):
+        raise RetraceError("Spark reads one URL or table. Name a folder, or use * in the URL.")
+    return bool(places)
 
 
 def write_anywhere(table: pa.Table, what: str, out: Path | Place, engine: Engine) -> None:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from core.engine.parcels import PARCEL_BYTES, Numbered, Parcels, cut
-from core.engine.places import CSV, SEPARATORS, Place
+from core.engine.places import Place
 from core.engine.reading import read_rows
 from core.engine.sampled import as_raw, evenly
 from core.engine.session import Engine
@@ -20,7 +20,7 @@ from core.files.headers import distinct
 from core.files.raw import RawTable
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import DataFrame
 
 HEAD_ROWS = 5_000
 EXAMPLE_ROWS = 100
@@ -48,10 +48,9 @@ class Intake:
 
     @classmethod
     def at(cls, place: Place, engine: Engine, line_breaks: bool = False) -> "Intake":
-        """With `line_breaks`, a quoted cell may span lines, and one task reads a whole CSV file."""
         whole_files = line_breaks and place.format == "csv"
         with place.failing_to("read"):
-            frame = (_whole_records if whole_files else Place.read)(place, engine.spark)
+            frame = place.read(engine.spark, whole_files)
             frame = frame.toDF(*distinct(frame.columns))
             head = RawTable.of(str(place), frame.limit(HEAD_ROWS).toArrow())
         if not len(head.table):
@@ -77,7 +76,7 @@ class Intake:
         if self.whole_files:  # Or one large file would keep one core busy, and the rest idle.
             rows = Parcels(self.engine, rows.frame.repartition(self.engine.cores))
         with rows.flat_map(sift).cached() as both:
-            kept, rejected = _numbered(both, KEPT), _numbered(both, REJECTED)
+            kept, rejected = both.only(KEPT), both.only(REJECTED)
             with self.place.failing_to("read"):
                 count = kept.count()
             counted = rejected.map(
@@ -103,10 +102,6 @@ def even_sample(parcels: Parcels, share: float) -> pa.Table:
     return parcels.map(lambda rows: rows.filter(in_sample(rows, share))).collect().sort_by("row")
 
 
-def _numbered(parcels: Parcels, wanted: int) -> Parcels:
-    return parcels.flat_map(lambda number, table: [(number, table)] if number == wanted else [])
-
-
 def _tally(rows: pa.Table) -> pa.Table:
     examples = [rows[:0]]
     for found in findings_by_cause(rows.sort_by("line"), "cause", ""):
@@ -114,9 +109,3 @@ def _tally(rows: pa.Table) -> pa.Table:
         counts = [pc.sum(found.rows["count"]).as_py()] + [0] * (len(first) - 1)
         examples.append(first.append_column("count", pa.array(counts)))
     return pa.concat_tables(examples)
-
-
-def _whole_records(place: Place, spark: "SparkSession") -> "DataFrame":
-    header = "".join(row[0] for row in spark.read.text(place.text).head(1))
-    reader = spark.read.options(**CSV, mode="FAILFAST", enforceSchema=False, multiLine=True)
-    return reader.csv(place.text, sep=max(SEPARATORS, key=header.count))

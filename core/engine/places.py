@@ -42,8 +42,11 @@ class Place:
         name = "" if self.table else self.text.lower().removesuffix(".gz")
         return FORMATS.get(PurePosixPath(name).suffix, "parquet")
 
-    def read(self, spark: "SparkSession") -> "DataFrame":
-        """Cells of text files stay text. Files with other columns than the first are an error."""
+    def read(self, spark: "SparkSession", line_breaks: bool = False) -> "DataFrame":
+        """Cells of text files stay text. Files with other columns than the first are an error.
+
+        With `line_breaks`, a quoted cell may span lines, and one task reads a whole CSV file.
+        """
         with self.failing_to("read"):
             if self.table:
                 frame = spark.table(self.table)
@@ -53,6 +56,7 @@ class Place:
                     header = "".join(row[0] for row in spark.read.text(self.text).head(1))
                     separator = max(SEPARATORS, key=header.count)
                     reader = reader.options(**CSV, sep=separator, enforceSchema=False)
+                    reader = reader.option("multiLine", line_breaks)
                 frame = reader.option("primitivesAsString", True).load(self.text)
             if not frame.columns:
                 raise RetraceError(f"{self} has no rows.")

@@ -34,7 +34,7 @@ class Part(NamedTuple):
     rows: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RawTable:
     table: pa.Table
     parts: Sequence[Part]

@@ -15,7 +15,7 @@ from core.workspace.verdicts import Verdicts
 
 def subject_prefix(simulated: bool) -> str:
     """Verdicts on simulated payments are never mixed with real ones."""
-    return "sample-payment-" if simulated else "payment-"
+    return "simulated-payment-" if simulated else "payment-"
 
 
 def hashes(table: pa.Table, names: list[str]) -> np.ndarray:

@@ -3,6 +3,7 @@
 import time
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -71,23 +72,45 @@ def score(
     started = time.monotonic()
     wait_for_spark(engine, progress, 0.05)
     progress(0.3, "Scoring")
-    judged = scores_on_spark(payments, model, engine).collect().drop_columns("id")
+    judged = scores_on_spark(payments, model, engine).collect()
     positions = np.empty(len(judged), int)
     positions[judged["row"].to_numpy()] = np.arange(len(judged))
-    scores = judged.drop_columns("row").take(positions)
+    scores = judged.select(["fraud_probability", "reasons", "kind"]).take(positions)
     progress(0.9, "Saving the scores")
     facts = {
+        "rows": len(scores),
+        "shortfall": shortfall(payments, model),
+        "seconds": time.monotonic() - started,
+    }
+    eligible = needing_review(payments.table)
+    return store_scores(payments, scores, eligible, model, threshold, facts, workspace)
+
+
+def needing_review(payments: pa.Table) -> np.ndarray:
+    """Payments that have a label need none, unless all have one."""
+    waiting = payments["label"].to_numpy() == UNKNOWN
+    return waiting | ~waiting.any()
+
+
+def store_scores(
+    payments: Payments,
+    scores: pa.Table,
+    eligible: np.ndarray,
+    model: FraudModel,
+    threshold: float,
+    facts: dict[str, Any],
+    workspace: Workspace,
+) -> ScoreRun:
+    """The likeliest of the `eligible` payments become its cases."""
+    facts = facts | {
         "kind": SCORES,
         "name": payments.name,
         "model": model.stored.facts["model"],
         "simulated": payments.simulated,
         "layout": asdict(payments.layout),
-        "rows": len(scores),
         "threshold": max(threshold, LOWEST_EXPLAINED),
-        "shortfall": shortfall(payments, model),
-        "seconds": time.monotonic() - started,
     }
-    tables = {"scores": scores.drop_columns("kind"), "cases": _cases(payments, scores)}
+    tables = {"scores": scores.drop_columns("kind"), "cases": _cases(payments, scores, eligible)}
     tables |= {"payments": payments.table, "unread": payments.unread}
     return ScoreRun(workspace.runs.add(facts, tables))
 
@@ -109,17 +132,15 @@ def _judge(classifier: Model, explainer: Explainer, featured: pa.Table) -> pa.Ta
         suspects = featured.take(rows)
         words[:, rows] = explainer.reasons(suspects, classifier.contributions(suspects))
     reasons, kinds = (pa.array(texts, pa.string()) for texts in words)
+    own_columns = {name: featured[name] for name in ("id", "row", "label")}
     return pa.table(
-        [featured["id"], featured["row"], probabilities, reasons, kinds],
-        ["id", "row", "fraud_probability", "reasons", "kind"],
+        own_columns | {"fraud_probability": probabilities, "reasons": reasons, "kind": kinds}
     )
 
 
-def _cases(payments: Payments, scores: pa.Table) -> pa.Table:
-    """Payments that have a label need no review, unless all have one."""
+def _cases(payments: Payments, scores: pa.Table, eligible: np.ndarray) -> pa.Table:
     probabilities = scores["fraud_probability"].to_numpy()
-    waiting = payments.table["label"].to_numpy() == UNKNOWN
-    rows = np.flatnonzero((waiting | ~waiting.any()) & (probabilities >= LOWEST_EXPLAINED))
+    rows = np.flatnonzero(eligible & (probabilities >= LOWEST_EXPLAINED))
     rows = rows[np.argsort(-probabilities[rows], kind="stable")[:MOST_CASES]]
     keys = keys_of(payments.table.take(rows), payments.layout)
     # A payment that is listed twice is one case.

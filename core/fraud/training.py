@@ -117,7 +117,8 @@ def retrain(
 
 
 def scored_by(model: FraudModel, workspace: Workspace) -> list[PaymentRun]:
-    runs = workspace.runs.newest_first(SCORES)
+    """But for those in place: such a run keeps mostly suspects, and would teach a false rate."""
+    runs = (run for run in workspace.runs.newest_first(SCORES) if "in_place" not in run.facts)
     return [PaymentRun(run) for run in runs if run.facts["model"] == model.stored.facts["model"]]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -26,14 +27,11 @@ class Pairs:
 
     def closest(self) -> pa.Table:
         """`a`, `b` and the measure of as many as a stored run keeps, the closest first."""
-        measure, way = (
-            self.family.measure_name,
-            "ascending" if self.family.sign > 0 else "descending",
-        )
-        order = [(measure, way), ("a", "ascending"), ("b", "ascending")]
+        measure, _ = order = _closest_first(self.family)
+        ties = [("a", "ascending"), ("b", "ascending")]
         return reduced(
             self.parcels,
-            lambda pairs: pairs.select(["a", "b", measure]).sort_by(order)[:KEPT_PAIRS],
+            lambda pairs: pairs.select(["a", "b", measure]).sort_by([order, *ties])[:KEPT_PAIRS],
         )
 
     def write(self, listing: pa.Schema, out: Place) -> None:
@@ -66,3 +64,27 @@ def named(pairs: pa.Table, rows: pa.Table, names: Mapping[str, str]) -> pa.Table
         for column, name in names.items():
             pairs = pairs.append_column(f"{name}_{side}", rows[column].take(position))
     return pairs
+
+
+def measure_all(
+    family: Family, asked: pa.Table, top: int, names: Mapping[str, str], rows: pa.Table
+) -> pa.Table:
+    """A kernel: the closest of `rows` to each of a few `asked`, with their `names`."""
+    askers, items, numbers = family.items(asked), family.items(rows), rows["row"].to_numpy()
+    everyone, found = np.arange(len(rows), dtype=np.int32), []
+    for position, row in enumerate(asked["row"].to_numpy()):
+        measures = family.measure(askers, np.full_like(everyone, position), items, everyone)
+        pairs = {"a": np.full_like(numbers, row), "b": numbers, family.measure_name: measures}
+        found.append(closest(family, top, pa.table(pairs).filter(numbers != row)))
+    return named(pa.concat_tables(found), pa.concat_tables([asked, rows]), names)
+
+
+def closest(family: Family, top: int, pairs: pa.Table) -> pa.Table:
+    """The closest `b` of each `a`. Of two as close, the earlier row comes first."""
+    pairs = pairs.sort_by([("a", "ascending"), _closest_first(family), ("b", "ascending")])
+    askers = pairs["a"].to_numpy()
+    return pairs.filter(np.arange(len(pairs)) - askers.searchsorted(askers) < top)
+
+
+def _closest_first(family: Family) -> tuple[str, str]:
+    return family.measure_name, "ascending" if family.sign > 0 else "descending"

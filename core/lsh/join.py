@@ -113,7 +113,7 @@ def join_block(rows: pa.Table, settings: JoinSettings, task: Task | None = None)
 def hash_table(rows: pa.Table, settings: JoinSettings) -> pa.Table:
     """Each `row` and its bucket in each table. Rows are compared if they agree in any column."""
     rows = without_empty(rows, settings.family)
-    keys = _keys(rows, settings).T
+    keys = _keys(rows, settings).T.astype(np.int64)  # Spark has no unsigned numbers.
     return pa.table({"row": rows["row"]} | {f"table_{n}": key for n, key in enumerate(keys, 1)})
 
 

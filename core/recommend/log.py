@@ -170,11 +170,12 @@ class Log:
         rows = "items shown" if shape.kind == "clicks" else shape.kind
         clicks = f" ({counts.chosen:,} clicked)" * (shape.kind == "clicks")
         categories = len(categories_of(self.items))
+        merged = "" if shape.segments else " A user's rows for one item count as one."
         return (
             f"{counts.rows:,} {rows}{clicks}{' with times' * shape.timed}, "
             f"{counts.users:,} {'segments' if shape.segments else 'users'} and "
             f"{len(self.items):,} items{f' in {categories:,} categories' * bool(categories)}. "
-            f"Attributes: {listing(self.users.attributes) or 'none'}."
+            f"Attributes: {listing(self.users.attributes) or 'none'}.{merged}"
         )
 
     @property

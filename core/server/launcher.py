@@ -3,6 +3,7 @@
 import json
 import os
 import runpy
+import signal
 import subprocess
 import sys
 import threading
@@ -24,6 +25,7 @@ from core.server.gate import USER_HEADERS, Gate
 from core.server.sign_in import streamlit_secrets
 
 FIRST_PAINT_S = 2.5  # Spark starts after this, so that it does not slow the first page.
+SHUTDOWN_S = 2
 LOOPBACK = ["127.0.0.1", "localhost", "::1"]
 APP = ROOT / "app.py"
 
@@ -47,6 +49,7 @@ def launch(options: Namespace) -> None:
         print(f"Retrace is at {url}", flush=True)
         if not (options.no_browser or settings.shared):
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        _limit_shutdown()
         compiler = subprocess.Popen([sys.executable, "-P", "-m", "core.server.warm_up"])
         timer = threading.Timer(FIRST_PAINT_S, _warm_up, [compiler])
         timer.daemon = True
@@ -77,6 +80,15 @@ def _streamlit_options(options: Namespace, settings: Access) -> dict[str, Any]:
         # With no name set, Streamlit would ask the internet for this machine's address.
         "browser.serverAddress": hosts[0],
     }
+
+
+def _limit_shutdown() -> None:
+    """A browser that leaves a download unread would hold it up for ever.
+
+    Streamlit has no option for this, but uvicorn's server is the owner of the signal's handler.
+    """
+    handler: Any = signal.getsignal(signal.SIGTERM)
+    handler.__self__.config.timeout_graceful_shutdown = SHUTDOWN_S
 
 
 def _warm_up(compiler: subprocess.Popen[bytes]) -> None:

@@ -25,7 +25,7 @@ CLEARLY_LONGER = 1.5
 NAMES = pa.list_(pa.string())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Corpus:
     name: str
     rows: pa.Table

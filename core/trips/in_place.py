@@ -79,16 +79,12 @@ def read_in_place(
             prepared = _prepared(engine, position, place, source.reading)
             stack.enter_context(prepared.cached())
             with place.failing_to("read"):
-                count += _trips_in(prepared).count()
+                count += prepared.only(TRIPS).count()
             frames.append(prepared.frame)
         prepared = Parcels(engine, reduce(lambda one, other: one.union(other), frames))
-        copies = repeats(_trips_in(prepared), count, keys)
+        copies = repeats(prepared.only(TRIPS), count, keys)
         findings = prepared.flat_map(partial(_account, copies)).collect()
-        yield TripsInPlace(name, _trips_in(prepared).map(partial(_mark, copies)), count, findings)
-
-
-def _trips_in(prepared: Parcels) -> Parcels:
-    return prepared.flat_map(lambda number, table: [(number, table)] if number == TRIPS else [])
+        yield TripsInPlace(name, prepared.only(TRIPS).map(partial(_mark, copies)), count, findings)
 
 
 def _prepared(engine: Engine, position: int, place: Place, reading: Reading) -> Parcels:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from core.errors import RetraceError
 from core.lsh.banding import Banding
+from core.lsh.family import Items
 from core.lsh.index import Index, Neighbours, Search
 from core.lsh.jaccard import Jaccard
 from core.lsh.join import without_empty
@@ -48,23 +49,18 @@ class TripIndex:
         return str(self.dataset.trips["trip_id"][self.index.rows["row"][0].as_py()])
 
     def find(self, trip_id: str) -> pa.Table:
-        """Every usable trip with this id."""
-        trips = self.dataset.trips.filter(pc.field("trip_id") == trip_id.strip())
-        if not len(trips):
-            raise RetraceError(f"There is no trip {trip_id} in {self.dataset.name}.")
-        if not trips["set_aside"].null_count:
-            raise RetraceError(f"Trip {trip_id} was set aside: {trips['set_aside'][0]}.")
-        return trips.filter(trips["set_aside"].is_null())
+        return find_trip(self.dataset.trips, trip_id, self.dataset.name)
 
     def neighbours(self, trip: pa.Table, search: Search) -> Neighbours:
         """`trip` is one cleaned trip, from this dataset or from another."""
         own = np.flatnonzero(self.dataset.trips["key"].to_numpy() == trip["key"][0].as_py())
-        cells = Jaccard().items(self.grid.sets(trip))
-        if not len(cells.values):
-            raise RetraceError(
-                f"Trip {trip['trip_id'][0]} stays inside one cell. Use smaller cells (--cell)."
-            )
+        cells = cells_of(trip, self.grid)
         return self.index.nearest(cells, search, own[0] if len(own) else -1)
+
+    def nearest_to(self, ids: list[str], search: Search) -> pa.Table:
+        asked = pa.concat_tables(map(self.find, ids))
+        trips = (asked.slice(row, 1) for row in range(len(asked)))
+        return pa.concat_tables(self.listing(trip, self.neighbours(trip, search)) for trip in trips)
 
     def listing(self, trip: pa.Table, found: Neighbours) -> pa.Table:
         others = self.dataset.trips.select(["trip_id", "driver_id"]).take(found.rows)
@@ -77,3 +73,22 @@ class TripIndex:
                 "row_b": found.rows + 1,
             }
         )
+
+
+def find_trip(trips: pa.Table, trip_id: str, name: str) -> pa.Table:
+    """Every usable trip with this id. `name` is that of the trips' source."""
+    trips = trips.filter(pc.field("trip_id") == trip_id.strip())
+    if not len(trips):
+        raise RetraceError(f"There is no trip {trip_id} in {name}.")
+    if not trips["set_aside"].null_count:
+        raise RetraceError(f"Trip {trip_id} was set aside: {trips['set_aside'][0]}.")
+    return trips.filter(trips["set_aside"].is_null())
+
+
+def cells_of(trip: pa.Table, grid: Grid) -> Items:
+    cells = Jaccard().items(grid.sets(trip))
+    if not len(cells.values):
+        raise RetraceError(
+            f"Trip {trip['trip_id'][0]} stays inside one cell. Use smaller cells (--cell)."
+        )
+    return cells

@@ -152,11 +152,11 @@ def _longest_twins_first(pairs: pa.Table, sets: pa.Table) -> pa.Table:
     )
 
 
-def hash_trips(dataset: Dataset, settings: PairSettings) -> pa.Table:
+def hash_trips(trips: pa.Table, settings: PairSettings) -> pa.Table:
     """Every trip's bucket in each table; blank for a trip that cannot be compared."""
-    keys = hash_table(settings.sets(dataset.usable), settings.join)
-    keys = keys.take(pc.index_in(dataset.trips["row"], keys["row"].combine_chunks()))
-    return keys.drop_columns("row").add_column(0, "trip_id", dataset.trips["trip_id"])
+    keys = hash_table(settings.sets(trips.filter(trips["set_aside"].is_null())), settings.join)
+    keys = keys.take(pc.index_in(trips["row"], keys["row"].combine_chunks()))
+    return keys.drop_columns("row").add_column(0, "trip_id", trips["trip_id"])
 
 
 def gained_and_lost(before: PairRun, after: PairRun) -> tuple[np.ndarray, np.ndarray]:

@@ -49,7 +49,7 @@ def pairs_in_place(
         if against:
             settings = replace(settings, against_from=len(source.places) * PLACE_ROWS)
         progress(0.3, f"Turning {read.count:,} trips into cells")
-        sets = stack.enter_context(read.trips.map(partial(_sets, settings)).cached())
+        sets = stack.enter_context(read.trips.map(partial(named_sets, settings)).cached())
         if not (compared := sets.count()):
             raise RetraceError(f"No trip in {read.name} leaves its first cell.")
         sample = even_sample(sets, SAMPLE_TRIPS / compared)
@@ -87,7 +87,8 @@ def _with_cell_findings(read: TripsInPlace, compared: int) -> pa.Table:
     return pa.concat_tables([read.findings, pa.Table.from_pylist(rows, read.findings.schema)])
 
 
-def _sets(settings: PairSettings, trips: pa.Table) -> pa.Table:
+def named_sets(settings: PairSettings, trips: pa.Table) -> pa.Table:
+    """The cells of the trips that have some, with the columns of `NAMES`."""
     trips = trips.filter(trips["set_aside"].is_null())
     sets = settings.sets(trips)
     for name in NAMES:

@@ -20,7 +20,7 @@ from core.files.raw import RawTable
 from core.lsh.blocks import BLOCK_BYTES, STRIP_ROWS, Task, pairing
 from core.lsh.estimate import expected_pairs
 from core.lsh.family import Family
-from core.lsh.in_place import joining, named
+from core.lsh.in_place import closest, joining, measure_all, named
 from core.lsh.index import Search
 from core.lsh.join import JoinSettings, with_spans
 from core.vectors import queries
@@ -50,12 +50,12 @@ class VectorsInPlace:
     def typical_distance(self) -> float:
         """The median distance from a vector to its nearest."""
         asked = self.sample.take(queries.typical_positions(len(self.sample)))
-        found = reduced(self.measured_from(asked, 1), partial(_closest, 1))
+        found = reduced(self.measured_from(asked, 1), partial(closest, self.measuring, 1))
         return float(np.median(found["distance"])) if len(found) else 0.0
 
     def measured_from(self, asked: pa.Table, top: int) -> Parcels:
         """The nearest in each parcel to each of a few rows."""
-        return self.read.kept.map(partial(_measure_all, self.measuring, asked, top))
+        return self.read.kept.map(partial(measure_all, self.measuring, asked, top, NAMES))
 
 
 @contextmanager
@@ -105,19 +105,21 @@ def write_nearest(vectors: VectorsInPlace, wanted: list[str], search: Search, ou
     if wanted:
         asked = rows.map(lambda table: table.filter(pc.field("id").isin(wanted))).collect()
         queries.check_ids(wanted, asked["id"].to_pylist())
-        return _write_closest(vectors.measured_from(asked, search.top), 1, search.top, out)
+        return _write_closest(
+            vectors.measuring, vectors.measured_from(asked, search.top), 1, search.top, out
+        )
     row_bytes = vectors.sample.nbytes / len(vectors.sample)
     block_bytes = int(min(BLOCK_BYTES, row_bytes * max(STRIP_ROWS, TASK_NEIGHBOURS / search.top)))
     hands = int(asking * search.top * (asking * row_bytes / block_bytes) // TASK_NEIGHBOURS) + 1
     in_strips = rows.map(partial(_in_strips, vectors.measuring))
     with pairing(in_strips, partial(_search_blocks, metric, search), block_bytes) as found:
-        return _write_closest(found, hands, search.top, out)
+        return _write_closest(vectors.measuring, found, hands, search.top, out)
 
 
-def _write_closest(found: Parcels, hands: int, top: int, out: Place) -> int:
+def _write_closest(family: Family, found: Parcels, hands: int, top: int, out: Place) -> int:
     keyed = found.map(lambda pairs: pairs.append_column("key", pairs["a"]))
-    closest = by_key(keyed, hands, lambda pairs: _closest(top, pairs).select(LISTING.names))
-    with on_spark(found.engine, closest).cached() as listing:
+    kept = by_key(keyed, hands, lambda pairs: closest(family, top, pairs).select(LISTING.names))
+    with on_spark(found.engine, kept).cached() as listing:
         count = listing.count()
         write_in_place(listing, LISTING, out)
         return count
@@ -143,20 +145,3 @@ def _search_blocks(metric: str, search: Search, rows: pa.Table, task: Task) -> p
         share = asked.take(np.arange(task.share, len(asked), task.shares))
         found.append(queries.neighbours(index, share, search))
     return named(pa.concat_tables(found), rows, NAMES)
-
-
-def _measure_all(family: Family, asked: pa.Table, top: int, rows: pa.Table) -> pa.Table:
-    askers, items, numbers = family.items(asked), family.items(rows), rows["row"].to_numpy()
-    everyone, found = np.arange(len(rows), dtype=np.int32), []
-    for position, row in enumerate(asked["row"].to_numpy()):
-        distance = family.measure(askers, np.full_like(everyone, position), items, everyone)
-        pairs = pa.table({"a": np.full_like(numbers, row), "b": numbers, "distance": distance})
-        found.append(_closest(top, pairs.filter(numbers != row)))
-    return named(pa.concat_tables(found), pa.concat_tables([asked, rows]), NAMES)
-
-
-def _closest(top: int, pairs: pa.Table) -> pa.Table:
-    """The nearest `b` of each `a`. Of two as near, the earlier row comes first."""
-    pairs = pairs.sort_by([(name, "ascending") for name in ("a", "distance", "b")])
-    askers = pairs["a"].to_numpy()
-    return pairs.filter(np.arange(len(pairs)) - askers.searchsorted(askers) < top)

@@ -76,9 +76,7 @@ def find_pairs(
 
 
 def hashes_of(rows: pa.Table, ids: pa.ChunkedArray, settings: JoinSettings) -> pa.Table:
-    keys = hash_table(rows, settings).drop_columns("row")
-    # Spark has no unsigned numbers.
-    return pa.table({"id": ids} | {name: keys[name].cast(pa.int64()) for name in keys.column_names})
+    return hash_table(rows, settings).drop_columns("row").add_column(0, "id", ids)
 
 
 def build_index(

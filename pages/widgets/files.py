@@ -133,6 +133,11 @@ def choose(
     return st.selectbox(label, choices, None, choices.__getitem__, key, placeholder=otherwise)
 
 
+def ask_list(label: str, at_first: Iterable[str] = (), **look: Any) -> list[str]:
+    typed = st.text_input(f"{label}, with commas between", ", ".join(at_first), **look)
+    return [entry.strip() for entry in typed.split(",") if entry.strip()]
+
+
 def mappings_of(tool: str) -> Mappings:
     return Mappings(services().workspace.folder, tool)
 

@@ -1,58 +1,59 @@
 """Data too large to upload: Spark reads it from a folder or table that the operator lists."""
 
+from collections.abc import Callable, Mapping
+
 import streamlit as st
 
 from core.access import access
 from core.engine.places import TABLE, Place, path_or_place
 from core.errors import RetraceError
-from core.trips.columns import Reading
-from core.trips.in_place import Source
-from core.trips.roles import ROLES
-from core.trips.runs import TripRun
 from pages.widgets.access import is_operator
-from pages.widgets.files import ask_spelling
-from pages.widgets.text import plain
+from pages.widgets.text import plain, plain_errors
 
 
-def ask_places(example_output: str) -> tuple[Place, Place | None] | None:
-    """What to read, and where to write all the results."""
-    listed = [*access().folders, *(TABLE + table for table in access().tables)]
-    if not listed:
-        st.caption(
+def offer_in_place(form: Callable[[Place, Place | None], None], example_output: str = "") -> None:
+    """`form` asks for the rest, once it is known what to read and where to write all results."""
+    panel = st.expander("Too large to upload? Have Spark read a path or table", on_change="rerun")
+    if not panel.open:
+        return
+    if not (listed := [*access().folders, *(TABLE + table for table in access().tables)]):
+        panel.caption(
             "No folder or table may be read from the browser yet. The operator lists them under "
             "`folders` and `tables` in the file given to `retrace --config`."
         )
-        return None
-    typed = st.text_input(
-        "Path or table", placeholder=listed[0], help="A file, a folder, FOLDER/*.csv or table:NAME"
-    ).strip()
-    st.caption(f"You can read from {plain(', '.join(listed))}.")
-    out = is_operator() and st.text_input(
-        "Where Spark writes all the results (optional)",
-        placeholder=f"s3a://bucket/{example_output} or table:NAME",
-    )
-    return (readable(typed), _output(out.strip()) if out else None) if typed else None
+        return
+    with panel, plain_errors():
+        forms = "A file, a folder, FOLDER/*.csv or table:NAME"
+        typed, out = st.text_input("Path or table", placeholder=listed[0], help=forms), ""
+        st.caption(f"You can read from {plain(', '.join(listed))}.")
+        if example_output and is_operator():
+            out = st.text_input(
+                "Where Spark writes all the results (optional)",
+                placeholder=f"s3a://bucket/{example_output} or table:NAME",
+            ).strip()
+        if place := readable(typed):
+            form(place, _output(out) if out else None)
 
 
-def ask_source() -> tuple[Source, Place | None] | None:
-    """The same for trips, with their columns."""
-    if not (places := ask_places("scores.parquet")):
-        return None
-    with st.popover("Columns and dates"):
-        slots = st.columns(3)
-        roles = {
-            name: slots[position % 3].text_input(role.label, placeholder="Guessed").strip()
-            for position, (name, role) in enumerate(ROLES.items())
-        }
-        spelling = ask_spelling("in place")
-    reading = Reading({name: column for name, column in roles.items() if column}, spelling=spelling)
-    return Source([places[0]], reading), places[1]
+def ask_headers(labels: Mapping[str, str]) -> dict[str, str]:
+    """The column for each role that is not left to be guessed. Spark has read no header yet."""
+    slots = st.columns(3)
+    typed = {
+        role: slots[position % 3].text_input(label, placeholder="Guessed").strip()
+        for position, (role, label) in enumerate(labels.items())
+    }
+    return {role: header for role, header in typed.items() if header}
 
 
-def readable(typed: str) -> Place:
-    if typed.startswith(TABLE):
+def readable(typed: str) -> Place | None:
+    if (typed := typed.strip()).startswith(TABLE):
         return Place(TABLE + access().readable_table(typed.removeprefix(TABLE)))
-    return Place(access().readable_path(typed))
+    return Place(access().readable_path(typed)) if typed else None
+
+
+def say_in_place(what: str, kept: str, output: str | None) -> None:
+    rest = f"All the results are in {plain(output)}." if output else "No output was asked for."
+    st.info(f"Spark read these {what} in place, so this run keeps only {kept}. {rest}")
 
 
 def _output(typed: str) -> Place:
@@ -61,13 +62,3 @@ def _output(typed: str) -> Place:
             "Write the output as a URL, such as file:///data/out.csv, or table:NAME."
         )
     return place
-
-
-def explain_in_place(run: TripRun, kept: str) -> None:
-    if run.is_in_place:
-        say_in_place("trips", kept, run.stored.facts["in_place"]["output"])
-
-
-def say_in_place(what: str, kept: str, output: str | None) -> None:
-    rest = f"All the results are in {plain(output)}." if output else "No output was asked for."
-    st.info(f"Spark read these {what} in place, so this run keeps only {kept}. {rest}")

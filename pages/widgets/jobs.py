@@ -1,11 +1,15 @@
 """A background job on a page. Its id is in the URL, so a refresh finds it again."""
 
 import time
+from collections.abc import Callable
+from typing import Protocol
 
 import streamlit as st
 
-from core.engine.jobs import Job
+from core.engine.jobs import Job, Progress
+from core.engine.session import Engine
 from core.services import services
+from core.workspace.store import Stored, Workspace
 from pages.widgets.access import is_operator, user_name
 from pages.widgets.text import plain
 
@@ -21,6 +25,20 @@ KINDS_OF_RUN = {
 def go_to(**query: str) -> None:
     st.query_params.from_dict(query)
     st.rerun()
+
+
+class Run(Protocol):
+    @property
+    def stored(self) -> Stored: ...
+
+
+def start_job(page: str, title: str, work: Callable[[Engine, Workspace, Progress], Run]) -> None:
+    """Run it in the background, and follow it on that page."""
+    shared = services()
+    job = shared.jobs.start(
+        title, lambda progress: work(shared.engine, shared.workspace, progress).stored.id
+    )
+    st.switch_page(f"pages/{page}.py", query_params={"job": job.id})
 
 
 def follow_job() -> None:

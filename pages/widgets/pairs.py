@@ -19,7 +19,7 @@ from core.trips.streets import View
 from pages.widgets.downloads import download_csv
 from pages.widgets.drawing import show_chart, show_map, street_map_switch
 from pages.widgets.findings import show_findings
-from pages.widgets.in_place import explain_in_place
+from pages.widgets.in_place import say_in_place
 from pages.widgets.text import plain
 from pages.widgets.trip_jobs import start_pairs
 
@@ -73,15 +73,17 @@ def offer_pairs(label: str, dataset: Dataset, settings: PairSettings) -> None:
     else:
         st.caption(f"There will be about {expected:,} pairs.")
     if st.button(label, disabled=too_many, icon=":material/compare_arrows:"):
-        st.switch_page("pages/trips.py", query_params={"job": start_pairs(dataset, settings).id})
+        start_pairs(dataset, settings)
 
 
 @st.fragment
 def show_pairs(run: PairRun) -> None:
     headline = st.container(horizontal=True)
-    found = run.stored.facts.get("in_place", {}).get("pairs", 0)
-    kept = f"the {len(run.pairs):,} most similar of the {found:,} pairs"
-    explain_in_place(run, kept if found > len(run.pairs) else "the trips that are in a pair")
+    if whole := run.stored.facts.get("in_place"):
+        kept = "the trips that are in a pair"
+        if whole["pairs"] > len(run.pairs):
+            kept = f"the {len(run.pairs):,} most similar of the {whole['pairs']:,} pairs"
+        say_in_place("trips", kept, whole["output"])
     control, chart = st.columns(2, gap="medium", vertical_alignment="center")
     lowest = run.settings.join.threshold
     threshold = control.slider(

@@ -12,7 +12,7 @@ from core.trips.scan.run import ScanRun
 from pages.widgets.downloads import download_csv
 from pages.widgets.drawing import show_chart
 from pages.widgets.findings import show_findings
-from pages.widgets.in_place import explain_in_place
+from pages.widgets.in_place import say_in_place
 from pages.widgets.pairs import offer_pairs
 from pages.widgets.tables import probability_column
 from pages.widgets.text import plain
@@ -52,7 +52,8 @@ def show_scan(run: ScanRun) -> None:
             st.metric("Fare at risk", f"{drivers.fare_at_risk.sum():,.0f}", border=True)
         st.metric("Run time", f"{run.stored.facts['seconds']:.1f} s", border=True)
     st.caption(run.coverage())
-    explain_in_place(run, "the suspects and a sample")
+    if whole := run.stored.facts.get("in_place"):
+        say_in_place("trips", "the suspects and a sample", whole["output"])
     with st.container(horizontal=True):
         if st.button("Review the cases", type="primary", icon=":material/gavel:"):
             _review(run)

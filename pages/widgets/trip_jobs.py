@@ -1,12 +1,12 @@
 """Starts the jobs on trips, and reopens their runs."""
 
-from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
 
-from core.engine.jobs import Job, Progress
+from core.engine.jobs import Progress
 from core.engine.places import Place
+from core.engine.session import Engine
 from core.errors import RetraceError
 from core.services import services
 from core.trips.dataset import Dataset
@@ -16,44 +16,33 @@ from core.trips.pairs import PairRun, PairSettings, find_pairs
 from core.trips.pairs_in_place import pairs_in_place
 from core.trips.scan.job import ScanSettings, scan_in_place, scan_trips
 from core.trips.scan.run import ScanRun
+from core.workspace.store import Workspace
+from pages.widgets.jobs import start_job
 
 
-def start_pairs(dataset: Dataset, settings: PairSettings) -> Job:
-    shared = services()
-
-    def work(progress: Progress) -> str:
-        return find_pairs(dataset, settings, shared.engine, shared.workspace, progress).stored.id
-
-    return shared.jobs.start(f"Listing similar trips in {dataset.name}", work)
-
-
-def start_scan(name: str, make_dataset: Callable[[], Dataset], settings: ScanSettings) -> Job:
-    shared = services()
-
-    def work(progress: Progress) -> str:
-        progress(0.02, "Getting the trips ready")
-        run = scan_trips(make_dataset(), settings, shared.engine, shared.workspace, progress)
-        return run.stored.id
-
-    return shared.jobs.start(f"Scanning {name}", work)
+def start_pairs(trips: Dataset | Source, settings: PairSettings, out: Place | None = None) -> None:
+    title = f"Listing similar trips in {trips.name}"
+    if isinstance(trips, Source):
+        start_job("trips", title, partial(pairs_in_place, trips, settings, out=out))
+    else:
+        start_job("trips", title, partial(find_pairs, trips, settings))
 
 
-def start_scan_in_place(source: Source, settings: ScanSettings, out: Place | None) -> Job:
-    shared = services()
-    scan = partial(scan_in_place, source, settings, shared.engine, shared.workspace, out=out)
-    return shared.jobs.start(f"Scanning {source.name}", lambda progress: scan(progress).stored.id)
-
-
-def start_pairs_in_place(source: Source, settings: PairSettings, out: Place | None) -> Job:
-    shared, title = services(), f"Listing similar trips in {source.name}"
-    find = partial(pairs_in_place, source, settings, shared.engine, shared.workspace, out=out)
-    return shared.jobs.start(title, lambda progress: find(progress).stored.id)
+def start_scan(trips: Dataset | Source, settings: ScanSettings, out: Place | None = None) -> None:
+    title = f"Scanning {trips.name}"
+    if isinstance(trips, Source):
+        start_job("trips", title, partial(scan_in_place, trips, settings, out=out))
+    else:
+        start_job("trips", title, partial(scan_trips, trips, settings))
 
 
 def open_sample() -> None:
-    settings = ScanSettings(fleet="simulated", history_days=0)
-    job = start_scan("a simulated city", partial(demo_dataset, DemoSettings()), settings)
-    st.switch_page("pages/trips.py", query_params={"job": job.id})
+    def work(engine: Engine, workspace: Workspace, progress: Progress) -> ScanRun:
+        progress(0.02, "Simulating a week of trips")
+        settings = ScanSettings(fleet="simulated", history_days=0)
+        return scan_trips(demo_dataset(DemoSettings()), settings, engine, workspace, progress)
+
+    start_job("trips", "Scanning a simulated city", work)
 
 
 def offer_demo(label: str) -> None:

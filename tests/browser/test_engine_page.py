@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import running_app
 from core.bundled import DATA
+from core.fraud.sample import SampleSettings, simulate_payments
 from core.trips.demo.fleet import DemoSettings, simulate_fleet
 
 ON_SPARK_MS = 150_000  # Spark starts, and its workers may have to compile.
@@ -16,6 +17,7 @@ ON_SPARK_MS = 150_000  # Spark starts, and its workers may have to compile.
 def listed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("listed")
     pq.write_table(simulate_fleet(DemoSettings(600, replay_share=0.03)), folder / "trips.parquet")
+    pq.write_table(simulate_payments(SampleSettings(cards=100)), folder / "payments.parquet")
     shutil.copy(DATA / "app_descriptions.csv", folder)
     return folder
 
@@ -69,3 +71,19 @@ def test_a_cluster_that_is_down_is_shown_and_left_for_embedded_spark(page, url, 
     typed.press("Enter")
     page.get_by_role("button", name="Find clones").click()
     expect(page.get_by_text("8 groups")).to_be_visible(timeout=ON_SPARK_MS)
+
+    page.goto(f"{url}/payments")
+    page.get_by_text("Too large to upload?").click()
+    typed.fill(str(listed / "payments.parquet"))
+    typed.press("Enter")
+    page.get_by_role("combobox", name="Model").click()
+    page.get_by_role("option", name="Boosted trees").click()
+    page.get_by_role("button", name="Train a model").click()
+    page.get_by_role("tab", name="Score a file").click(timeout=ON_SPARK_MS)
+    page.get_by_text("Too large to upload?").click()
+    typed.fill(str(listed / "payments.parquet"))
+    typed.press("Enter")
+    page.get_by_role("button", name="Score them").click()
+    expect(page.get_by_text("Spark read these payments in place")).to_be_visible()
+    page.get_by_role("button", name="Review the cases").click()
+    expect(page.get_by_text("This payment", exact=True)).to_be_visible()

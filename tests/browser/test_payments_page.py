@@ -40,7 +40,7 @@ def test_an_upload_is_trained_on_scored_reviewed_and_trained_on_again(page, url,
     page.get_by_role("tab", name="Score a file").click()
     export.write(payments, tmp_path / "today.parquet")
     page.locator("input[type=file]").first.set_input_files(tmp_path / "today.parquet")
-    page.get_by_role("button", name="Score the file").click()
+    page.get_by_role("button", name="Score them").click()
     with page.expect_download() as download:
         page.get_by_role("button", name="Export CSV").click()
     assert pyarrow.csv.read_csv(download.value.path())["id"] == payments["payment_id"]
@@ -52,6 +52,14 @@ def test_an_upload_is_trained_on_scored_reviewed_and_trained_on_again(page, url,
     page.keyboard.press("Enter")
     page.get_by_role("button", name="Fraud").first.click()
     expect(page.get_by_text("as fraud.")).to_be_visible()
+
+    expect(page.get_by_role("button", name="Undo")).to_be_enabled()
+    page.get_by_role("link", name="Payments").click()
+    page.get_by_role("button", name="Stored runs").click()
+    page.get_by_role("button", name="Model of cards").first.click()
+    page.get_by_role("button", name="Score these").click()
+    page.get_by_role("button", name="Review the cases").click()
+    expect(page.get_by_role("button", name="Undo")).to_be_disabled()  # That was another run's.
 
     page.goto(scores_url)
     page.get_by_role("button", name="Train again with verdicts").click()

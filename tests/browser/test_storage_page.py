@@ -2,6 +2,7 @@ import pyarrow as pa
 from playwright.sync_api import expect
 
 from benchmarks.browser import click_row, running_app
+from core.fraud.keys import subject_prefix
 from core.workspace.verdicts import FRAUD, Subject
 
 
@@ -10,7 +11,7 @@ def test_a_dataset_is_deleted_with_its_run_and_the_verdicts_stay(page, workspace
     monday = workspace.datasets.add({"name": "monday.csv"}, rows)
     scan = workspace.runs.add({"kind": "scan", "name": "monday.csv", "dataset": monday.id}, rows)
     other = workspace.runs.add({"kind": "unheard of", "name": "![x](y)"}, rows)
-    subjects = [Subject("trip-1", "T1", 0.9), Subject("simulated-2", "T2", 0.9)]
+    subjects = [Subject("trip-1", "T1", 0.9), Subject(f"{subject_prefix(True)}2", "P2", 0.9)]
     workspace.verdicts.record(subjects, FRAUD, "same stops", "Ana")
 
     with running_app(workspace.folder) as (url, _):

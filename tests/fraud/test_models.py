@@ -14,17 +14,19 @@ from core.errors import RetraceError
 from core.files import export
 from core.files.raw import RawTable
 from core.files.tables import read_path
-from core.fraud import source, split
+from core.fraud import scoring_in_place, source, split
 from core.fraud.evaluation import Evaluation
 from core.fraud.keys import decided_payments, verdicts_on
 from core.fraud.payments import numbered, own
 from core.fraud.sample import SampleSettings, simulate_payments
+from core.fraud.scoring import ScoreRun
 from core.fraud.settings import DAY_S, TrainSettings
-from core.fraud.stored import FraudModel
-from core.fraud.training import retrain
+from core.fraud.stored import SCORES, FraudModel
+from core.fraud.training import retrain, scored_by
 from core.fraud.what_if import latest_payment, what_if
 from core.learn.evaluation import Ranking
 from core.workspace import desk
+from core.workspace.store import Workspace
 from core.workspace.verdicts import FRAUD, LEGITIMATE
 from tests.builders import quietly
 
@@ -61,6 +63,7 @@ def test_spark_trains_and_scores_in_place_while_the_app_sees_only_samples(
 ):
     monkeypatch.setattr(sampled, "SAMPLE_ROWS", 4_000)
     monkeypatch.setattr(split, "MOST_PER_CLASS", np.array([2_000, 2_000, 2_000]))
+    monkeypatch.setattr(scoring_in_place, "MOST_CASES", 5)
     table = simulate_payments(SampleSettings())
     export.write(table.drop_columns("occupation"), file := tmp_path / "payments.parquet")
     jobs = table.group_by(["card_id", "occupation"]).aggregate([])
@@ -78,6 +81,13 @@ def test_spark_trains_and_scores_in_place_while_the_app_sees_only_samples(
     assert retrace(tmp_path, "score", *given, "--out", (tmp_path / "out.parquet").as_uri()) == 0
     written = pq.read_table(tmp_path / "out.parquet").sort_by("id")
     assert written.to_pydict() == scores.listing().to_pydict()
+    workspace = Workspace(tmp_path / "workspace")
+    kept = ScoreRun(workspace.runs.newest_first(SCORES)[0])
+    assert len(kept.scores) < len(written)
+    assert kept.cases.drop(columns="row").equals(scores.cases.drop(columns="row")[:5])
+    card = kept.scored[own("card_id")][kept.cases.row.iloc[0]].as_py()
+    assert kept.timeline("card_id", card)["id"] == scores.timeline("card_id", card)["id"]
+    assert not scored_by(model, workspace)
 
 
 def test_a_part_of_a_path_may_hold_only_customers_who_are_not_listed(engine):

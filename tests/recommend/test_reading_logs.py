@@ -136,7 +136,7 @@ def test_movielens_is_read_as_it_is(real_data):
     log = read_log(*files, Reading())
     assert log.summary == (
         "100,000 ratings with times, 943 users and 1,682 items in 19 categories. "
-        "Attributes: age, gender, occupation."
+        "Attributes: age, gender, occupation. A user's rows for one item count as one."
     )
     assert log.items[:1].to_pylist() == [
         {

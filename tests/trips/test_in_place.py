@@ -101,6 +101,27 @@ def test_a_table_is_checked_against_earlier_scans_and_a_named_path(engine, works
     assert run.stored.facts["earlier_trips"] == 400
 
 
+@pytest.mark.parametrize(
+    "command", [["hash"], ["nearest", "--exact", "--trip", "=T000005", "--trip", "=T000600"]]
+)
+def test_neighbours_and_hashes_of_a_path_are_an_uploads(command, engine, week, at, tmp_path):
+    def output(given, out):
+        places = ["--spark", "local[2]", "--workspace", str(tmp_path / "workspace")]
+        assert main(["trips", *command, str(given), "--out", str(out), *places]) == 0
+
+    output(at("in.parquet", pa.concat_tables([week, week[:2]])), at("spark.parquet"))
+    output(tmp_path / "in.parquet", tmp_path / "app.parquet")
+    written = pq.read_table(tmp_path / "spark.parquet")
+    expected = pq.read_table(tmp_path / "app.parquet", columns=written.column_names)
+    assert sorted(map(str, written.to_pylist())) == sorted(map(str, expected.to_pylist())) != []
+
+
+def test_a_line_that_does_not_fit_the_header_gets_a_plain_message(engine, workspace, at, tmp_path):
+    (tmp_path / "in.csv").write_text("trip_id,lon,lat\na,1,2\nb,1,2,3,4\n")
+    with pytest.raises(RetraceError, match="does not fit its header"):
+        scan_in_place(source(at("in.csv")), ALONE, engine, workspace, quietly)
+
+
 def test_pairs_of_two_paths_are_an_uploads_pairs(engine, workspace, week, at, tmp_path):
     first, second = source(at("a.parquet", week[:400])), source(at("b.parquet", week[350:]))
     (left_by_a_failure := tmp_path / "pairs.parquet/_temporary/0/task_1").mkdir(parents=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from core.defaults import SETTINGS_VARIABLE
+from core.engine.places import path_or_place
 
 
 class _SparkSetting(Action):
@@ -35,6 +36,15 @@ def add_command(commands: Any, tool: str, name: str, purpose: str) -> ArgumentPa
     parser = add_bare_command(commands, tool, name, purpose)
     parser.add_argument("--out", type=Path, required=True, metavar="F", help="a .csv or .parquet")
     return parser
+
+
+def accept_places(*parsers: ArgumentParser) -> None:
+    for parser in parsers:
+        parser.register("type", Path, path_or_place)
+        parser.epilog = (
+            "A FILE or F written as a URL (s3a://..., hdfs://..., file:///...) or as table:NAME is "
+            "read or written by Spark itself, and may be of any size."
+        )
 
 
 def add_common(parser: ArgumentParser) -> None:

@@ -4,11 +4,9 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from core.cli.parser.common import add_bare_command, add_command, add_tool
+from core.cli.parser.common import accept_places, add_bare_command, add_command, add_tool
 from core.cli.parser.hashing import add_hashing
 from core.cli.parser.reading import add_spelling
-from core.cli.parser.trips import IN_PLACE
-from core.engine.places import path_or_place
 from core.text.roles import LABELS
 
 
@@ -47,8 +45,7 @@ def add_commands(tools: Any) -> None:
 
 
 def _allow_places(parser: ArgumentParser) -> None:
-    parser.register("type", Path, path_or_place)
-    parser.epilog = IN_PLACE
+    accept_places(parser)
     purpose = "of a URL or table, how many apps the stored run keeps (default: 50000)"
     parser.add_argument("--sample", type=int, metavar="N", help=purpose)
 

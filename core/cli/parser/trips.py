@@ -4,24 +4,15 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from core.cli.parser.common import add_command, add_tool
+from core.cli.parser.common import accept_places, add_command, add_tool
 from core.cli.parser.hashing import add_hashing, add_join, add_search
 from core.cli.parser.reading import add_trip_files
-from core.engine.places import path_or_place
-
-IN_PLACE = (
-    "A FILE or F written as a URL (s3a://..., hdfs://..., file:///...) or as table:NAME is read "
-    "or written by Spark itself, and may be of any size."
-)
 
 
 def add_commands(tools: Any) -> None:
     commands = add_tool(tools, "trips", "find similar and replayed trips")
     scan = add_command(commands, "trips", "scan", "give every trip a fraud probability")
     pairs = add_command(commands, "trips", "pairs", "list the pairs of trips whose routes overlap")
-    for parser in (scan, pairs):
-        parser.register("type", Path, path_or_place)
-        parser.epilog = IN_PLACE
     add = scan.add_argument_group("earlier trips").add_argument
     add("--fleet", metavar="NAME", help="whose earlier scans to check against (default: main)")
     add("--history-days", type=int, metavar="N", help="how far back; 0 for none (default: 30)")
@@ -33,6 +24,7 @@ def add_commands(tools: Any) -> None:
     nearest.add_argument(
         "--trip", action="append", required=True, metavar="ID", help="repeat for more"
     )
+    accept_places(scan, pairs, nearest, hashes)
     add_join(pairs)
     add_search(nearest)
     for parser in (pairs, hashes):

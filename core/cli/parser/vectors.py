@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from core.cli.parser.common import add_command, add_tool
+from core.cli.parser.common import accept_places, add_command, add_tool
 from core.cli.parser.hashing import add_hashing, add_join, add_search
 from core.cli.parser.reading import add_spelling
-from core.cli.parser.trips import IN_PLACE
-from core.engine.places import path_or_place
 
 
 def add_commands(tools: Any) -> None:
@@ -20,9 +18,7 @@ def add_commands(tools: Any) -> None:
     nearest.add_argument(
         "--of", action="append", default=[], metavar="ID", help="only this one's; repeat for more"
     )
-    for parser in (pairs, nearest, hashes):
-        parser.register("type", Path, path_or_place)
-        parser.epilog = IN_PLACE
+    accept_places(pairs, nearest, hashes)
     add_join(pairs)
     add_search(nearest)
     for parser in (pairs, hashes):

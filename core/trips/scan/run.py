@@ -48,7 +48,7 @@ class ScanRun(TripRun):
     @property
     def subject_prefix(self) -> str:
         """Verdicts on simulated trips are never exported as labels beside real ones."""
-        return "simulated-" if self.dataset.simulated else "trip-"
+        return "simulated-trip-" if self.dataset.simulated else "trip-"
 
     @cached_property
     def cases(self) -> pd.DataFrame:

@@ -1,11 +1,12 @@
 """Starts the jobs on descriptions, and reopens their runs."""
 
-from collections.abc import Callable
+from functools import partial
 
 import streamlit as st
 
 from core.engine.jobs import Progress
 from core.engine.places import Place
+from core.engine.session import Engine
 from core.errors import RetraceError
 from core.lsh.in_place import KEPT_PAIRS
 from core.lsh.join import JoinSettings
@@ -20,8 +21,10 @@ from core.text.documents import Documents, Recipe, prepare
 from core.text.in_place import Source
 from core.text.word_vectors import WordRun, train_words
 from core.words.vectors import WordSettings
+from core.workspace.store import Workspace
 from pages.widgets.descriptions.settings import Settings
 from pages.widgets.in_place import say_in_place
+from pages.widgets.jobs import Run, start_job
 from pages.widgets.text import plain
 
 RUNS = {concepts.KIND: ConceptRun, clones.KIND: CloneRun, word_vectors.KIND: WordRun}
@@ -34,36 +37,27 @@ DOING = {
 
 def start(source: Documents | tuple[Corpus, Recipe], settings: Settings) -> None:
     """Run the job that the settings are for, and follow it."""
-    engine, workspace = services().engine, services().workspace
 
-    def work(progress: Progress) -> str:
+    def work(engine: Engine, workspace: Workspace, progress: Progress) -> Run:
         documents = (
             prepare(*source, engine, workspace, progress) if isinstance(source, tuple) else source
         )
         if isinstance(settings, ConceptSettings):
-            return find_concepts(documents, settings, engine, workspace, progress).stored.id
+            return find_concepts(documents, settings, engine, workspace, progress)
         if isinstance(settings, JoinSettings):
-            return find_clones(documents, settings, engine, workspace, progress).stored.id
-        return train_words(documents, settings, workspace, progress).stored.id
+            return find_clones(documents, settings, engine, workspace, progress)
+        return train_words(documents, settings, workspace, progress)
 
-    _follow(source[0].name if isinstance(source, tuple) else source.name, settings, work)
+    name = source[0].name if isinstance(source, tuple) else source.name
+    start_job("apps", f"{DOING[type(settings)]} {name}", work)
 
 
 def start_in_place(source: Source, settings: Settings, out: Place | None) -> None:
-    engine, workspace = services().engine, services().workspace
-
-    def work(progress: Progress) -> str:
-        if isinstance(settings, ConceptSettings):
-            return concepts_in_place(source, settings, engine, workspace, progress, out).stored.id
-        assert isinstance(settings, JoinSettings)
-        return clones_in_place(source, settings, engine, workspace, progress, out).stored.id
-
-    _follow(str(source.place), settings, work)
-
-
-def _follow(name: str, settings: Settings, work: Callable[[Progress], str]) -> None:
-    job = services().jobs.start(f"{DOING[type(settings)]} {name}", work)
-    st.switch_page("pages/apps.py", query_params={"job": job.id})
+    title = f"{DOING[type(settings)]} {source.place}"
+    if isinstance(settings, ConceptSettings):
+        start_job("apps", title, partial(concepts_in_place, source, settings, out=out))
+    elif isinstance(settings, JoinSettings):
+        start_job("apps", title, partial(clones_in_place, source, settings, out=out))
 
 
 def open_sample() -> None:

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
-import pyarrow as pa
 import streamlit as st
 
+from core.engine.places import Place
 from core.files.formats.encodings import to_utf_8
 from core.files.tables import RawTable
 from core.text import clones, concepts
@@ -24,9 +25,9 @@ from pages.widgets.descriptions.jobs import start, start_in_place
 from pages.widgets.descriptions.settings import JOBS, Settings
 from pages.widgets.downloads import download_csv
 from pages.widgets.drawing import show_chart
-from pages.widgets.files import mappings_of
-from pages.widgets.in_place import ask_places
-from pages.widgets.text import plain, plain_errors
+from pages.widgets.files import mappings_of, until_changed
+from pages.widgets.in_place import ask_headers
+from pages.widgets.text import plain
 
 PREVIEW_CHARS = 400
 
@@ -35,10 +36,11 @@ def set_up(raw: RawTable) -> None:
     rules, preview = st.columns(2, gap="medium")
     with rules:
         roles = _ask_columns(raw)
-        corpus, _ = _corpus(raw, roles)
+        corpus = until_changed("corpus", (raw, roles), lambda: Corpus.of(raw, roles), "Reading")
         recipe = _ask_recipe(corpus.categories)
     with preview:
-        rows, dropped, _ = _cleaned(corpus, recipe.cleaning)
+        clean = partial(recipe.cleaning.apply, corpus)
+        rows, dropped = until_changed("cleaned", (corpus, recipe.cleaning), clean, "Cleaning")
         st.subheader(f"{len(rows):,} usable descriptions", anchor=False)
         show_chart(funnel_chart(funnel(len(rows), dropped)), "Rows left after each rule", "funnel")
         if len(dropped):
@@ -50,24 +52,14 @@ def set_up(raw: RawTable) -> None:
             start((corpus, recipe), settings)
 
 
-def offer_in_place() -> None:
-    panel = st.expander("Too large to upload? Have Spark read a path or table", on_change="rerun")
-    if not panel.open:
-        return
-    with panel, plain_errors():
-        if not (places := ask_places("concepts, s3a://bucket/clones.csv")):
-            return
-        with st.container(horizontal=True):
-            with st.popover("Columns"):
-                named = {
-                    role: st.text_input(label, placeholder="Guessed").strip()
-                    for role, label in LABELS.items()
-                }
-            with st.popover("Cleaning and words"), st.container(width=520):
-                recipe = _ask_recipe(None)
-        if settings := _ask_job([concepts.KIND, clones.KIND]):
-            columns = {role: name for role, name in named.items() if name}
-            start_in_place(Source(places[0], recipe, columns), settings, places[1])
+def set_up_in_place(place: Place, out: Place | None) -> None:
+    with st.container(horizontal=True):
+        with st.popover("Columns"):
+            columns = ask_headers(LABELS)
+        with st.popover("Cleaning and words"), st.container(width=520):
+            recipe = _ask_recipe(None)
+    if settings := _ask_job([concepts.KIND, clones.KIND]):
+        start_in_place(Source(place, recipe, columns), settings, out)
 
 
 def _ask_job(kinds: Iterable[str]) -> Settings | None:
@@ -172,14 +164,3 @@ def _preview_words(recipe: Recipe, example: str) -> None:
     st.markdown(" ".join(marked))
     causes = Counter(cause for _, cause in words)
     st.caption(" · ".join(f"{cause}: {causes[cause]}" for cause in CAUSES if causes[cause]))
-
-
-# Each cache keeps what it is keyed by, so that its `id` cannot pass to another object.
-@st.cache_resource(max_entries=1, scope="session", hash_funcs={RawTable: id}, show_spinner=False)
-def _corpus(raw: RawTable, roles: dict[str, str]) -> tuple[Corpus, RawTable]:
-    return Corpus.of(raw, roles), raw
-
-
-@st.cache_resource(max_entries=1, scope="session", hash_funcs={Corpus: id}, show_spinner="Cleaning")
-def _cleaned(corpus: Corpus, cleaning: Cleaning) -> tuple[pa.Table, pa.Table, Corpus]:
-    return *cleaning.apply(corpus), corpus

@@ -1,17 +1,25 @@
 """A trained model: its evaluation, a threshold, a what-if form, and scoring."""
 
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
+from core.engine.places import Place
+from core.engine.sampled import Sampled
+from core.engine.session import Engine
 from core.files.findings import findings_by_cause
+from core.files.raw import RawTable
 from core.fraud.evaluation import LIKELY, Evaluation
-from core.fraud.payments import read_payments
+from core.fraud.payments import Payments
+from core.fraud.source import payments_of
 from core.fraud.stored import FraudModel
 from core.learn import figures
 from pages.widgets.downloads import download
 from pages.widgets.drawing import show_chart
 from pages.widgets.files import ask_spelling
 from pages.widgets.findings import show_findings
+from pages.widgets.in_place import offer_in_place
 from pages.widgets.payments.jobs import offer_retraining, start_scoring
 from pages.widgets.payments.threshold import chosen_threshold, show_threshold
 from pages.widgets.payments.upload import show_left_out, upload_payments
@@ -38,7 +46,7 @@ def show_model(model: FraudModel) -> None:
     with st.container(horizontal=True):
         at_hand = not facts["in_place"]
         if at_hand and st.button("Score these payments", type="primary", icon=":material/gavel:"):
-            start_scoring(facts["name"], lambda: model.payments, model, chosen_threshold(model))
+            start_scoring(facts["name"], lambda _: model.payments, model, chosen_threshold(model))
         offer_retraining(model)
         download("Download the model", model.zipped, "model.zip")
     views = [
@@ -96,15 +104,23 @@ def _curves(model: FraudModel, evaluation: Evaluation) -> None:
 
 def _offer_scoring(model: FraudModel) -> None:
     label = "Payments with the same columns. Earlier rows are the history; labels may be blank."
-    if not (raw := upload_payments(label, "score")):
-        return
-    with st.expander("Dates and decimals"):
+    if raw := upload_payments(label, "score"):
+        _score(model, raw)
+    else:
+        offer_in_place(partial(_score, model), "scores.parquet")
+
+
+def _score(model: FraudModel, given: RawTable | Place, out: Place | None = None) -> None:
+    with st.popover("Dates and decimals"):
         spelling = ask_spelling("scored payments")
-    if st.button("Score the file", type="primary", icon=":material/search:"):
-        threshold = chosen_threshold(model)
-        start_scoring(
-            raw.name, lambda: read_payments(raw, model.layout, spelling), model, threshold
-        )
+
+    def read(engine: Engine) -> Payments:
+        source = Sampled.at(given, engine) if isinstance(given, Place) else given
+        return payments_of(source, model.layout, spelling)
+
+    if st.button("Score them", type="primary", icon=":material/search:"):
+        name = str(given) if isinstance(given, Place) else given.name
+        start_scoring(name, read, model, chosen_threshold(model), out)
 
 
 def _training(model: FraudModel, evaluation: Evaluation) -> None:

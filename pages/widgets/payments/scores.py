@@ -8,6 +8,7 @@ from core.fraud.training import model_behind
 from core.services import services
 from pages.widgets.downloads import download_csv
 from pages.widgets.findings import show_findings
+from pages.widgets.in_place import say_in_place
 from pages.widgets.jobs import go_to
 from pages.widgets.payments.jobs import offer_retraining
 from pages.widgets.tables import WRAPPING_ROW_PX, probability_column
@@ -29,10 +30,12 @@ def show_scores(run: ScoreRun) -> None:
         st.metric("Run time", f"{facts['seconds']:.1f} s", border=True)
     if facts["shortfall"]:
         st.warning(facts["shortfall"], icon=":material/history:")
+    if whole := facts.get("in_place"):
+        say_in_place("payments", "the likeliest cases and some of their history", whole["output"])
     with st.container(horizontal=True):
         if st.button("Review the cases", type="primary", icon=":material/gavel:"):
             _review(run)
-        download_csv("Export CSV", run.listing, "scores")
+        download_csv("Export these" if whole else "Export CSV", run.listing, "scores")
         if model := model_behind(run, services().workspace):
             offer_retraining(model)
             if st.button("Open the model", icon=":material/monitoring:"):

@@ -1,23 +1,35 @@
 """Uploading payments: the guessed roles, a chance to correct them, and what will be left out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import streamlit as st
 
+from core.engine.places import Place
+from core.engine.sampled import Sampled
+from core.engine.session import Engine
 from core.files.headers import find_header, listing
 from core.files.mappings import signature
 from core.files.raw import RawTable
 from core.fraud.layout import BY_CHOICE, LEAK, Layout, survey
-from core.fraud.payments import join_customers, read_payments
+from core.fraud.payments import Payments, join_customers, read_payments
 from core.fraud.roles import guess_columns
 from core.fraud.settings import METHODS, Choices, TrainSettings
-from pages.widgets.files import ask_spelling, mappings_of, show_first_rows, upload_table
+from core.fraud.source import payments_of
+from pages.widgets.files import (
+    ask_list,
+    ask_spelling,
+    mappings_of,
+    show_first_rows,
+    until_changed,
+    upload_table,
+)
+from pages.widgets.in_place import ask_headers
 from pages.widgets.payments.jobs import start_training
 from pages.widgets.text import plain, plain_errors
 
-Result = TypeVar("Result")
 ROLES = {"label": "Label", "id": "Id", "time": "Time", "amount": "Amount"}
 
 
@@ -32,7 +44,8 @@ def upload_payments(label: str, key: str) -> RawTable | None:
             "Join on", placeholder="The column that both have, or OURS=THEIRS", key=f"on {key}"
         )
     with plain_errors():
-        return _kept("joined", (raw, customers), on, lambda: join_customers(raw, customers, on))
+        join = partial(join_customers, raw, customers, on)
+        return until_changed("joined", (raw, customers, on), join, "Joining the customers")
 
 
 def offer_training(raw: RawTable) -> None:
@@ -42,23 +55,43 @@ def offer_training(raw: RawTable) -> None:
     with columns:
         choices = _ask_roles(raw, remembered, key)
         with st.expander("Labels, dates and decimals"):
-            words = st.text_input(
-                "Labels that mean fraud, with commas between",
-                ", ".join(remembered.get("fraud_value", [])),
+            words = ask_list(
+                "Labels that mean fraud",
+                remembered.get("fraud_value", []),
                 placeholder="Tell from the file",
                 key=f"words {key}",
             )
             spelling = ask_spelling(key, remembered)
-        choices = replace(choices, fraud_value=[w.strip() for w in words.split(",") if w.strip()])
+        choices = replace(choices, fraud_value=words)
     with plain_errors():
         with training:
             settings = _ask_settings(has_time=bool(choices.time))
-        asked = (choices, spelling)
-        layout = _kept("layout", (raw,), asked, lambda: survey(raw.table, choices, spelling))
+        look = partial(survey, raw.table, choices, spelling)
+        layout = until_changed("layout", (raw, choices, spelling), look, "Checking the columns")
     show_left_out(layout)
     if st.bottom.button("Train a model", type="primary", icon=":material/model_training:"):
         mappings_of("fraud").remember(raw, asdict(choices) | spelling.options())
-        start_training(raw.name, lambda: read_payments(raw, layout, spelling), settings)
+        start_training(raw.name, lambda _: read_payments(raw, layout, spelling), settings)
+
+
+def offer_training_in_place(place: Place, _out: Place | None) -> None:
+    with st.popover("Columns and dates"):
+        roles: dict[str, Any] = ask_headers(ROLES)
+        choices = Choices(
+            **roles,
+            entity=ask_list("Cards, terminals or devices", placeholder="Guessed"),
+            ignore=ask_list("Columns to leave out"),
+            fraud_value=ask_list("Labels that mean fraud", placeholder="Guessed"),
+        )
+        spelling = ask_spelling("in place")
+    settings = _ask_settings(has_time=True)
+
+    def read(engine: Engine) -> Payments:
+        source = Sampled.at(place, engine)
+        return payments_of(source, survey(source.sample.table, choices, spelling), spelling)
+
+    if st.button("Train a model", type="primary", icon=":material/model_training:"):
+        start_training(str(place), read, settings)
 
 
 def show_left_out(layout: Layout) -> None:
@@ -74,7 +107,8 @@ def _ask_roles(raw: RawTable, remembered: Mapping[str, Any], key: str) -> Choice
     headers, names = raw.table.column_names, {field.name for field in fields(Choices)}
     known = Choices(**{name: remembered[name] for name in names & set(remembered)})
     with plain_errors():
-        guess = _kept("guess", (raw,), known, lambda: guess_columns(raw.table, known))
+        look = partial(guess_columns, raw.table, known)
+        guess = until_changed("guess", (raw, known), look, "Guessing the columns")
     chosen = {}
     for slot, (role, label) in zip(st.columns(len(ROLES)), ROLES.items(), strict=True):
         guessed = guess.clock if role == "time" and guess.clock else getattr(guess, role)
@@ -118,13 +152,3 @@ def _ask_settings(has_time: bool) -> TrainSettings:
     first = left.text_input("Train from", placeholder="The first row", help="Such as 2025-03-01")
     last = right.text_input("Train until", placeholder="The last row", help="That day included")
     return TrainSettings(delay, first.strip() or None, last.strip() or None, method)
-
-
-def _kept(
-    name: str, raws: tuple[RawTable, ...], asked: object, work: Callable[[], Result]
-) -> Result:
-    """The last result, for as long as the uploads and the choices stay the same."""
-    before = st.session_state.get(f"payments {name}")
-    if not before or before[1] != asked or list(map(id, before[0])) != list(map(id, raws)):
-        before = st.session_state[f"payments {name}"] = (raws, asked, work())
-    return before[2]

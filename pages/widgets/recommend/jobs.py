@@ -1,6 +1,5 @@
 """Starts the recommender's jobs, and reopens their runs."""
 
-from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
@@ -18,10 +17,13 @@ from core.recommend.settings import Settings
 from core.recommend.sources import Sources
 from core.services import services
 from core.workspace.store import Workspace
+from pages.widgets.jobs import start_job
 
 
 def start_training(log: Log, settings: Settings, rules: tuple[Rule, ...] = ()) -> None:
-    _start(f"Recommending from {log.name}", partial(recommend_all, log, rules, settings))
+    start_job(
+        "recommend", f"Recommending from {log.name}", partial(recommend_all, log, rules, settings)
+    )
 
 
 def start_in_place(
@@ -40,7 +42,7 @@ def start_in_place(
         with Sources.of(*places, engine).opened(reading, engine) as log:
             return recommend_all(log, (), settings, engine, workspace, progress, out)
 
-    _start(f"Recommending from {places[0]}", work)
+    start_job("recommend", f"Recommending from {places[0]}", work)
 
 
 def open_sample() -> None:
@@ -48,15 +50,7 @@ def open_sample() -> None:
 
 
 def start_rules(run: RecommendRun, rules: tuple[Rule, ...]) -> None:
-    _start("Applying the rules", partial(apply_rules, run, rules))
-
-
-def _start(title: str, work: Callable[[Engine, Workspace, Progress], RecommendRun]) -> None:
-    shared = services()
-    job = shared.jobs.start(
-        title, lambda progress: work(shared.engine, shared.workspace, progress).stored.id
-    )
-    st.switch_page("pages/recommend.py", query_params={"job": job.id})
+    start_job("recommend", "Applying the rules", partial(apply_rules, run, rules))
 
 
 @st.cache_resource(max_entries=2, show_spinner="Opening the run")

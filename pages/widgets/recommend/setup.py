@@ -1,9 +1,11 @@
 """Before a run: the other files, the guessed columns, and the settings."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import streamlit as st
 
+from core.engine.places import Place
 from core.files.mappings import signature
 from core.files.raw import RawTable
 from core.recommend import columns
@@ -13,11 +15,18 @@ from core.recommend.reading import MOST_ATTRIBUTES, Reading, attribute_names, re
 from core.recommend.roles import ITEM_ROLES, LOG_ROLES, ROLES, USER_ROLES, Role
 from core.recommend.run import KIND
 from core.recommend.settings import Settings
-from pages.widgets.files import ask_spelling, choose, mappings_of, upload_table
+from pages.widgets.files import (
+    ask_list,
+    ask_spelling,
+    choose,
+    mappings_of,
+    until_changed,
+    upload_table,
+)
 from pages.widgets.findings import show_findings
-from pages.widgets.in_place import ask_places, readable
+from pages.widgets.in_place import ask_headers, readable
 from pages.widgets.recommend.jobs import start_in_place, start_training
-from pages.widgets.text import plain, plain_errors
+from pages.widgets.text import plain
 
 AIMS = {"any": "What users take at any time", "next": "What users take next"}
 
@@ -26,14 +35,16 @@ def set_up(raw: RawTable) -> None:
     kept, key = mappings_of(KIND).recall(raw), signature(raw)
     guess = columns.guess_log(raw.table, kept)
     own = _ask_roles(raw, LOG_ROLES, guess)
-    roles = dict(own)
+    roles, uploads = dict(own), []
     left, right = st.columns(2, gap="medium")
     with left:
         if users := upload_table("Users with attributes (optional)", "users"):
+            uploads.append(users)
             users = columns.with_known_headers(users)
             roles |= _ask_roles(users, USER_ROLES, columns.guess_users(users.table, {}))
     with right:
         if items := upload_table("Items with titles and categories (optional)", "items"):
+            uploads.append(items)
             items = columns.with_known_headers(items)
             guessed = columns.guess_items(items.table, {})
             # Left as guessed, "None" still lets columns of flags stand in for the categories.
@@ -52,7 +63,9 @@ def set_up(raw: RawTable) -> None:
         liked_from = _ask_liked_from() if own["rating"] and not own["label"] else None
     with st.expander("Dates and decimals"):
         spelling = ask_spelling(key, kept)
-    log = _read(raw, users, items, Reading(roles, attributes, spelling, liked_from))
+    reading = Reading(roles, attributes, spelling, liked_from)
+    read = partial(read_log, raw, users, items, reading)
+    log = until_changed("log", (raw, uploads, reading), read, "Joining the files")
     st.markdown(plain(log.summary))
     if findings := log.findings:
         show_findings(findings, "log")
@@ -66,39 +79,24 @@ def set_up(raw: RawTable) -> None:
         start_training(log, settings)
 
 
-def offer_in_place() -> None:
-    panel = st.expander("Too large to upload? Have Spark read a path or table", on_change="rerun")
-    if not panel.open:
-        return
-    with panel, plain_errors():
-        if not (places := ask_places("lists.parquet")):
-            return
-        left, right = st.columns(2)
-        typed = (
-            left.text_input("Users with attributes (optional)", placeholder="Path or table"),
-            right.text_input("Items with titles (optional)", placeholder="Path or table"),
-        )
-        users, items = (readable(text.strip()) if text.strip() else None for text in typed)
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            go = st.button("Train and recommend", type="primary", icon=":material/recommend:")
-            settings, reading = _ask_settings(None), _ask_reading()
-        if go:
-            start_in_place((places[0], users, items), reading, settings, places[1])
+def set_up_in_place(log: Place, out: Place | None) -> None:
+    left, right = st.columns(2)
+    users = left.text_input("Users with attributes (optional)", placeholder="Path or table")
+    items = right.text_input("Items with titles (optional)", placeholder="Path or table")
+    places = log, readable(users), readable(items)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        go = st.button("Train and recommend", type="primary", icon=":material/recommend:")
+        settings, reading = _ask_settings(None), _ask_reading()
+    if go:
+        start_in_place(places, reading, settings, out)
 
 
 def _ask_reading() -> Reading:
-    """Spark has not read the headers yet, so they are typed."""
     with st.popover("Columns and dates"):
-        slots = st.columns(3)
-        roles = {
-            name: slots[position % 3].text_input(role.label, placeholder="Guessed").strip()
-            for position, (name, role) in enumerate(ROLES.items())
-        }
-        typed = st.text_input("Attributes of users, with commas between", placeholder="Guessed")
-        attributes = [name.strip() for name in typed.split(",") if name.strip()]
+        roles = ask_headers({name: role.label for name, role in ROLES.items()})
+        attributes = ask_list("Attributes of users", placeholder="Guessed")
         liked_from, spelling = _ask_liked_from(), ask_spelling("in place")
-    named = {role: name for role, name in roles.items() if name}
-    return Reading(named, attributes or None, spelling, liked_from)
+    return Reading(roles, attributes or None, spelling, liked_from)
 
 
 def _ask_liked_from() -> float | None:
@@ -128,18 +126,3 @@ def _ask_settings(log: Log | None) -> Settings:
         aims = list(AIMS) if not log or (log.shape.timed and not log.shape.segments) else ["any"]
         aim = st.radio("Predict", aims, format_func=AIMS.__getitem__)
     return Settings(top, candidates, aim)
-
-
-def _read(raw: RawTable, users: RawTable | None, items: RawTable | None, reading: Reading) -> Log:
-    """Only when a file or a choice has changed."""
-    files = [file and file.lines for file in (raw, users, items)]
-    last = st.session_state.get("recommend log")
-    if (
-        not last
-        or last[1] != reading
-        or any(a is not b for a, b in zip(last[0], files, strict=True))
-    ):
-        with st.spinner("Joining the files"):
-            last = files, reading, read_log(raw, users, items, reading)
-        st.session_state["recommend log"] = last
-    return last[2]
