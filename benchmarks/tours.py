@@ -39,7 +39,7 @@ def similarity(watch: Stopwatch, _inputs: Inputs) -> None:
     watch.click("Tab Largest buckets", "tab", "Largest buckets")
     watch.click("Tab Sweep", "tab", "Sweep")
     watch.click("Job: sweep", "button", "Run the sweep", "Apply it")
-    watch.press("Similarity slider", watch.find("slider", "Lowest similarity"), "PageUp")
+    watch.press("Similarity slider", watch.find("slider", "Lowest similarity"), *["PageUp"] * 3)
     watch.click("Job: list the pairs", "button", "List the pairs", "shared cells")
     watch.tick_rows("Another pair", 1, 2, 3)
     watch.export("Export the pairs", "Export CSV")

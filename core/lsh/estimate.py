@@ -1,10 +1,12 @@
 """What a join will bring, judged from a sample before it runs."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
+from core.files.threads import on_all_cores
 from core.jit import compiled
 from core.lsh.banding import Banding
 from core.lsh.jaccard import Jaccard
@@ -13,6 +15,7 @@ from core.lsh.postings import Postings
 from core.ragged import Ragged
 
 STEPS = 100
+SHARES = 8
 
 
 def sample_rows(table: pa.Table, size: int, seed: int = 0) -> pa.Table:
@@ -48,7 +51,8 @@ class Spectrum:
         if against := "against" in sample.column_names:
             sides[:] = sample["against"].to_numpy()
         codes = Ragged(sets.offsets, postings.codes_of(sets.values))
-        counts, sums = _count_pairs(codes, postings.holders, sides, against)
+        count = partial(_count_pairs, codes, postings.holders, sides, against)
+        counts, sums = np.sum(on_all_cores(count, range(SHARES)), axis=0)
         return cls(counts * pair_scale(len(sample), total_rows), sums / np.maximum(1, counts))
 
     def above(self, threshold: float) -> np.ndarray:
@@ -76,12 +80,12 @@ class Spectrum:
 
 @compiled
 def _count_pairs(
-    sets: Ragged, by_token: Ragged, sides: np.ndarray, against: bool
+    sets: Ragged, by_token: Ragged, sides: np.ndarray, against: bool, share: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Count shared tokens through each token's list of sets, so disjoint pairs cost nothing."""
     counts, sums = np.zeros(STEPS + 1), np.zeros(STEPS + 1)
     shared = np.zeros(len(sides), np.int32)
-    for row in range(len(sides)):
+    for row in range(share, len(sides), SHARES):
         for token in sets.values[sets.offsets[row] : sets.offsets[row + 1]]:
             at = np.uint64(by_token.offsets[token])
             while by_token.values[at] < row:
@@ -91,8 +95,9 @@ def _count_pairs(
         for other in range(row):
             if shared[other] and (sides[row] != sides[other]) == against:
                 union = size + sets.offsets[other + 1] - sets.offsets[other] - shared[other]
-                step = STEPS * shared[other] // union
+                similarity = shared[other] / union
+                step = np.uint32(STEPS * similarity + 1e-9)
                 counts[step] += 1
-                sums[step] += shared[other] / union
+                sums[step] += similarity
             shared[other] = 0
     return counts, sums

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-from scipy.optimize import nnls
 
 from core.errors import RetraceError
+from core.files.threads import on_all_cores
 from core.lsh.banding import Banding
-from core.lsh.estimate import Spectrum, pair_scale
+from core.lsh.estimate import Spectrum, pair_scale, sample_rows
 from core.lsh.family import table_keys
 from core.lsh.jaccard import Jaccard, rarest_tokens
 from core.lsh.join import JoinSettings, join_block, without_empty
@@ -26,6 +26,7 @@ CALIBRATION = [
 ]
 # Past these on the sample, a run would keep a slider waiting, and the formula stands in.
 QUICK_PAIRS, QUICK_COLLISIONS = 200_000, 50_000_000
+TIMED_CHECKS = 500_000
 MAX_SWEPT_TABLES = 64
 MAX_SWEPT_PAIRS = 5_000_000
 SWEPT_HASHES = (2, 3, 4, 5, 6, 8, 12)
@@ -129,11 +130,14 @@ class Lab:
 
     @cached_property
     def _unit_costs(self) -> np.ndarray:
-        join_block(self.sample, JoinSettings(1.0))  # Loading the kernels is not part of it.
+        from scipy.optimize import nnls  # No command needs it, and it is slow to import.
+
         work = np.array([self._work(*setting) for setting in CALIBRATION]) / self._growth
-        if work[:, -1].max() > MAX_SWEPT_PAIRS:  # A depot: time a part of the sample instead.
-            return Lab(self.sample[: len(self.sample) // 4], self.total_rows)._unit_costs
-        seconds = [self._run(JoinSettings.by_hand(*setting))[1] for setting in CALIBRATION]
+        if (excess := work[:, -1].max() / TIMED_CHECKS) > 2:  # Busy roads: time a part instead.
+            part = sample_rows(self.sample, int(len(self.sample) / excess**0.5))
+            return Lab(part, self.total_rows)._unit_costs
+        join_block(self.sample[:100], JoinSettings(1.0))  # Loading the kernels is not part of it.
+        seconds = on_all_cores(lambda each: self._run(JoinSettings.by_hand(*each))[1], CALIBRATION)
         scale = work.max(axis=0) + 1
         return nnls(work / scale, seconds)[0] / scale
 

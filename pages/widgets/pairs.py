@@ -24,6 +24,7 @@ from pages.widgets.text import plain
 from pages.widgets.trip_jobs import start_pairs
 
 PAGE_ROWS = 200
+MOST_EXPORTED = 5_000_000
 LEGEND = "○ start, ● end, :green[■ shared cells]"
 SIMILARITY_HELP = "Of the map cells that either trip passes, the share that both pass (Jaccard)."
 
@@ -118,7 +119,13 @@ def _browse(run: PairRun, count: int) -> None:
         rows = st.container()
         with st.container(horizontal=True, horizontal_alignment="distribute"):
             first = (st.pagination(-(-count // PAGE_ROWS), max_visible_pages=5) - 1) * PAGE_ROWS
-            download_csv("Export CSV", lambda: run.listing(slice(count)), "similar-trips")
+            if count <= MOST_EXPORTED:
+                download_csv("Export CSV", lambda: run.listing(slice(count)), "similar-trips")
+        if count > MOST_EXPORTED:
+            st.caption(
+                f"The browser exports up to {MOST_EXPORTED:,} pairs. Raise the lowest similarity, "
+                "or write them all with `retrace trips pairs`."
+            )
         with rows:
             listing = run.listing(slice(first, min(count, first + PAGE_ROWS)))
             chosen = first + choose_pair(

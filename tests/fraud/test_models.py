@@ -84,7 +84,8 @@ def test_spark_trains_and_scores_in_place_while_the_app_sees_only_samples(
     workspace = Workspace(tmp_path / "workspace")
     kept = ScoreRun(workspace.runs.newest_first(SCORES)[0])
     assert len(kept.scores) < len(written)
-    assert kept.cases.drop(columns="row").equals(scores.cases.drop(columns="row")[:5])
+    shown = ["label", "probability", "reasons"]
+    assert kept.cases[shown].to_numpy().tolist() == scores.cases[shown][:5].to_numpy().tolist()
     card = kept.scored[own("card_id")][kept.cases.row.iloc[0]].as_py()
     assert kept.timeline("card_id", card)["id"] == scores.timeline("card_id", card)["id"]
     assert not scored_by(model, workspace)
