@@ -23,7 +23,8 @@ from core.dense import unit_rows
 from core.text.categories import Categories
 from core.text.concepts import ConceptRun, ConceptSettings, find_concepts
 from core.text.corpus import Corpus
-from core.text.documents import Documents, Recipe, prepare
+from core.text.documents import Documents, prepare
+from core.text.recipe import Recipe
 from core.text.svd import decompose
 from core.text.weighting import Vocabulary
 

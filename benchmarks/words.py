@@ -17,7 +17,8 @@ from benchmarks.texts import a_place, real_corpus, real_text
 from core.engine.session import Engine
 from core.lsh.join import JoinSettings, join_block
 from core.text.clones import THRESHOLD, clone_pairs, word_sets
-from core.text.documents import Recipe, prepare
+from core.text.documents import prepare
+from core.text.recipe import Recipe
 from core.words.vectors import WordSettings, WordVectors
 
 SETTINGS = JoinSettings(THRESHOLD)

@@ -28,11 +28,13 @@ from core.text import clones, word_vectors
 from core.text.cleaning import UNSAMPLED, funnel
 from core.text.clones_in_place import clones_in_place
 from core.text.concepts import KIND, ConceptRun, ConceptSettings, find_concepts
-from core.text.concepts_in_place import DOCUMENTS, Outputs, concepts_in_place
+from core.text.concepts_in_place import DOCUMENTS, concept_outputs, concepts_in_place
 from core.text.corpus import Corpus
-from core.text.documents import Documents, Recipe, prepare
+from core.text.documents import Documents, prepare
 from core.text.in_place import Source
+from core.text.recipe import Recipe
 from core.text.roles import LABELS
+from core.text.words_in_place import word_outputs, words_in_place
 from core.words.dictionary import Dictionary
 from core.words.neural import Hanlp
 from core.words.vectors import WordSettings
@@ -47,16 +49,14 @@ def concepts(options: Namespace) -> None:
     engine, workspace, out = Engine(options.spark), Workspace(options.workspace), options.out
     job = settings, engine, workspace, progress_to_stderr()
     if reads_in_place(options):
-        if isinstance(out, Path):
-            check_output(out, options.files, [], engine)  # It refuses, and says what to give.
         with _source(options, engine) as source:
             run = concepts_in_place(source, *job, out)
         _say_funnel(run.documents)
     elif isinstance(out, Place):
-        Outputs(out).check_free(engine)
+        concept_outputs(out).check_free(engine)
         run = find_concepts(_prepare(options, engine, workspace), *job)
         placed = Parcels.of(engine, run.stored.table("documents", DOCUMENTS.names))
-        Outputs(out).write(placed, run.concepts, Parcels.of(engine, run.documents.dropped))
+        concept_outputs(out).write(placed, run.concepts, Parcels.of(engine, run.documents.dropped))
     else:
         check_folder(out, KIND)
         run = find_concepts(_prepare(options, engine, workspace), *job)
@@ -103,16 +103,30 @@ def duplicates(options: Namespace) -> None:
 
 def words(options: Namespace) -> None:
     settings = settings_from(options, WordSettings)
-    check_folder(options.out, word_vectors.KIND)
-    workspace = Workspace(options.workspace)
-    documents = _prepare(options, Engine(options.spark), workspace)
-    run = word_vectors.train_words(documents, settings, workspace, progress_to_stderr())
-    files: dict[str, pa.Table | bytes] = {
-        "words.txt": run.vectors.to_text(),
-        "documents.parquet": run.document_vectors(),
-    }
-    save_folder(run.stored, options.out, files)
-    say(f"Wrote the vectors of {len(run.vectors.words):,} words to {options.out}")
+    engine, workspace, out = Engine(options.spark), Workspace(options.workspace), options.out
+    progress = progress_to_stderr()
+    if reads_in_place(options):
+        with _source(options, engine) as source:
+            run = words_in_place(source, settings, engine, workspace, progress, out)
+        _say_funnel(Documents.of_run(run.stored))
+    elif isinstance(out, Place):
+        word_outputs(out).check_free(engine)
+        documents = _prepare(options, engine, workspace)
+        run = word_vectors.train_words(documents, settings, workspace, progress)
+        placed, dropped = (
+            Parcels.of(engine, t) for t in (run.document_vectors(), documents.dropped)
+        )
+        word_outputs(out).write(placed, run.vectors.to_table(), dropped)
+    else:
+        check_folder(out, word_vectors.KIND)
+        documents = _prepare(options, engine, workspace)
+        run = word_vectors.train_words(documents, settings, workspace, progress)
+        files: dict[str, pa.Table | bytes] = {
+            "words.txt": run.vectors.to_text(),
+            "documents.parquet": run.document_vectors(),
+        }
+        save_folder(run.stored, out, files)
+    say(f"Wrote the vectors of {len(run.vectors.words):,} words to {out}")
 
 
 def _prepare(options: Namespace, engine: Engine, workspace: Workspace) -> Documents:
@@ -129,6 +143,8 @@ def _prepare(options: Namespace, engine: Engine, workspace: Workspace) -> Docume
 
 @contextmanager
 def _source(options: Namespace, engine: Engine) -> Iterator[Source]:
+    if isinstance(options.out, Path):
+        check_output(options.out, options.files, [], engine)  # It refuses, and says what to give.
     source = settings_from(options, Source, place=options.files[0], recipe=_recipe(options))
     head = source.intake(engine).head
     with _columns(head, options) as chosen:

@@ -16,7 +16,8 @@ from core.errors import RetraceError
 from core.files.raw import RawTable
 from core.text.cleaning import UNSAMPLED
 from core.text.corpus import Corpus, spelled_alike
-from core.text.documents import Documents, Recipe, check_any_left
+from core.text.documents import Documents, check_any_left
+from core.text.recipe import Recipe
 from core.text.roles import LABELS
 from core.words.segmenting import segment
 

@@ -39,9 +39,22 @@ class WordRun:
 def train_words(
     documents: Documents, settings: WordSettings, workspace: Workspace, progress: Progress
 ) -> WordRun:
+    return store_words(fit_words(documents, settings, progress), documents, settings, workspace)
+
+
+def fit_words(documents: Documents, settings: WordSettings, progress: Progress) -> WordVectors:
     def report(done: float) -> None:
         progress(0.3 + 0.65 * done, f"Training on {len(documents.tokens.values):,} words")
 
-    vectors = WordVectors.train(documents.tokens, settings, report)
-    facts = {"kind": KIND, "settings": asdict(settings)}
+    return WordVectors.train(documents.tokens, settings, report)
+
+
+def store_words(
+    vectors: WordVectors,
+    documents: Documents,
+    settings: WordSettings,
+    workspace: Workspace,
+    **facts: object,
+) -> WordRun:
+    facts |= {"kind": KIND, "settings": asdict(settings)}
     return WordRun(documents.store(workspace, facts, {"words": vectors.to_table()}))

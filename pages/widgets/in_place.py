@@ -13,7 +13,8 @@ from pages.widgets.text import plain, plain_errors
 
 def offer_in_place(form: Callable[[Place, Place | None], None], example_output: str = "") -> None:
     """`form` asks for the rest, once it is known what to read and where to write all results."""
-    panel = st.expander("Too large to upload? Have Spark read a path or table", on_change="rerun")
+    label = "Too large to upload? Have Spark read a path or table"
+    panel = st.expander(label, key=f"in place {example_output}", on_change="rerun")
     if not panel.open:
         return
     if not (listed := [*access().folders, *(TABLE + table for table in access().tables)]):

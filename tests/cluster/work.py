@@ -27,7 +27,8 @@ from core.recommend.sample import sample_log
 from core.recommend.settings import Settings
 from core.text.concepts import ConceptSettings, find_concepts
 from core.text.corpus import Corpus
-from core.text.documents import Recipe, prepare
+from core.text.documents import prepare
+from core.text.recipe import Recipe
 from core.trips.columns import Reading
 from core.trips.demo.fleet import DemoSettings, demo_dataset, simulate_fleet
 from core.trips.in_place import Source

@@ -12,7 +12,8 @@ from core.text.categories import Categories
 from core.text.clones import differences, find_clones
 from core.text.concepts import ConceptSettings, find_concepts
 from core.text.corpus import Corpus
-from core.text.documents import Documents, Recipe, prepare
+from core.text.documents import Documents, prepare
+from core.text.recipe import Recipe
 from core.text.weighting import Vocabulary
 from core.words.dictionary import Dictionary
 from core.workspace.store import Workspace

@@ -20,8 +20,10 @@ from core.text.clones import CloneRun, find_clones
 from core.text.concepts import ConceptSettings, find_concepts
 from core.text.concepts_in_place import concepts_in_place
 from core.text.corpus import Corpus
-from core.text.documents import Recipe, prepare
+from core.text.documents import prepare
 from core.text.in_place import Source
+from core.text.recipe import Recipe
+from core.words.vectors import WordVectors
 from core.workspace.store import Workspace
 from tests.builders import as_dict, quietly
 
@@ -96,6 +98,17 @@ def test_beyond_the_sample_every_document_is_folded_in(apps, upload, engine, wor
     expected = weights @ run.space.axes
     expected /= np.linalg.norm(expected, axis=1, keepdims=True).clip(1e-12)
     assert from_column(table["vector"]) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+def test_every_document_gets_the_mean_of_its_words(apps, upload, workspace, tmp_path, in_place):
+    given, out = apps.as_uri() if in_place else str(apps), tmp_path / "out"
+    options = ["--sample", "100", "--epochs", "1", "--workspace", str(workspace.folder)]
+    assert main(["text", "words", given, "--out", out.as_uri(), *options]) == 0
+    words = WordVectors.from_table(pq.read_table(out / "words.parquet"))
+    means = from_column(written(out, upload.rows["id"])["vector"])
+    assert means == pytest.approx(words.of_documents(upload.tokens), abs=1e-6)
+    assert means.any()
 
 
 def test_clones_beyond_the_sample_are_an_uploads(apps, upload, engine, workspace, tmp_path):

@@ -12,7 +12,8 @@ import pytest
 from core.errors import RetraceError
 from core.files.tables import RawTable
 from core.text.corpus import Corpus
-from core.text.documents import Recipe, prepare
+from core.text.documents import prepare
+from core.text.recipe import Recipe
 from core.words import neural
 from core.words.neural import Hanlp
 from tests.builders import need

@@ -32,6 +32,7 @@ def add_commands(tools: Any) -> None:
     add_hashing(duplicates, "lowest Jaccard similarity of the word sets (default: 0.8)")
 
     words = add_bare_command(commands, "text", "words", "train word vectors")
+    _allow_places(words)
     add = words.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="a folder for the vectors")
     add("--dimensions", type=int, metavar="N", help="of each vector (default: 100)")

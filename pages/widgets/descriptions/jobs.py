@@ -17,9 +17,11 @@ from core.text.clones_in_place import clones_in_place
 from core.text.concepts import ConceptRun, ConceptSettings, find_concepts
 from core.text.concepts_in_place import concepts_in_place
 from core.text.corpus import Corpus
-from core.text.documents import Documents, Recipe, prepare
+from core.text.documents import Documents, prepare
 from core.text.in_place import Source
+from core.text.recipe import Recipe
 from core.text.word_vectors import WordRun, train_words
+from core.text.words_in_place import words_in_place
 from core.words.vectors import WordSettings
 from core.workspace.store import Workspace
 from pages.widgets.descriptions.settings import Settings
@@ -58,6 +60,8 @@ def start_in_place(source: Source, settings: Settings, out: Place | None) -> Non
         start_job("apps", title, partial(concepts_in_place, source, settings, out=out))
     elif isinstance(settings, JoinSettings):
         start_job("apps", title, partial(clones_in_place, source, settings, out=out))
+    else:
+        start_job("apps", title, partial(words_in_place, source, settings, out=out))
 
 
 def open_sample() -> None:

@@ -1,7 +1,6 @@
 """From a table to a job: columns, cleaning and words. An upload has a live preview of each."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -10,12 +9,11 @@ import streamlit as st
 from core.engine.places import Place
 from core.files.formats.encodings import to_utf_8
 from core.files.tables import RawTable
-from core.text import clones, concepts
 from core.text.cleaning import Cleaning, funnel
 from core.text.corpus import Corpus, guess_columns
-from core.text.documents import Recipe
 from core.text.figures import funnel_chart
 from core.text.in_place import Source
+from core.text.recipe import Recipe
 from core.text.roles import LABELS
 from core.words.dictionary import Dictionary
 from core.words.filtering import CAUSES, PARTS_OF_SPEECH
@@ -47,7 +45,7 @@ def set_up(raw: RawTable) -> None:
             download_csv("Dropped rows", lambda: dropped, "dropped-rows", "tertiary")
         _preview_words(recipe, rows["text"][0].as_py()[:PREVIEW_CHARS] if len(rows) else "")
     with st.bottom:
-        if settings := _ask_job(JOBS):
+        if settings := _ask_job():
             mappings_of("text").remember(raw, roles)
             start((corpus, recipe), settings)
 
@@ -58,16 +56,16 @@ def set_up_in_place(place: Place, out: Place | None) -> None:
             columns = ask_headers(LABELS)
         with st.popover("Cleaning and words"), st.container(width=520):
             recipe = _ask_recipe(None)
-    if settings := _ask_job([concepts.KIND, clones.KIND]):
+    if settings := _ask_job():
         start_in_place(Source(place, recipe, columns), settings, out)
 
 
-def _ask_job(kinds: Iterable[str]) -> Settings | None:
+def _ask_job() -> Settings | None:
     """The settings of the job whose button was pressed."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
         slot = st.container(horizontal=True, width="content")
         with st.popover("Settings", icon=":material/settings:"):
-            jobs = {label: ask() for label, ask in map(JOBS.__getitem__, kinds)}
+            jobs = {label: ask() for label, ask in JOBS.values()}
     pressed = [
         settings
         for number, (label, settings) in enumerate(jobs.items())
