@@ -10,19 +10,19 @@ from pages.widgets.runs import run_bar
 from pages.widgets.text import plain_errors
 
 PURPOSE = "Search app descriptions by meaning, and catch clones and apps in the wrong category."
+WANTED = "A table with a row for each app, in Chinese or English"
 
 if run_id := run_bar("apps", "App descriptions", PURPOSE):
     with plain_errors():
         documents = open_documents(run_id)
         explain_extent(run_id, documents)
         show_views(run_id, documents)
-    st.stop()
-
-follow_job()
-if raw := upload_table("A table with a row for each app, in Chinese or English", "descriptions"):
-    with plain_errors():
-        set_up(raw)
 else:
-    if st.button("Or try sample finance apps", icon=":material/play_arrow:"):
-        open_sample()
-    offer_in_place(set_up_in_place, "concepts, s3a://bucket/clones.csv")
+    with follow_job():
+        if raw := upload_table(WANTED, "descriptions"):
+            with plain_errors():
+                set_up(raw)
+        else:
+            if st.button("Or try sample finance apps", icon=":material/play_arrow:"):
+                open_sample()
+            offer_in_place(set_up_in_place, "concepts, s3a://bucket/clones.csv")

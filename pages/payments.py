@@ -1,5 +1,3 @@
-import streamlit as st
-
 from core.fraud.scoring import ScoreRun
 from pages.widgets.in_place import offer_in_place
 from pages.widgets.jobs import follow_job
@@ -11,16 +9,16 @@ from pages.widgets.runs import run_bar
 from pages.widgets.text import plain_errors
 
 PURPOSE = "Train on labelled payments or claims, and give new ones a probability with reasons."
+WANTED = "Payments or claims, with a column that says which were fraud"
 
 if run_id := run_bar("payments", "Payments", PURPOSE):
     with plain_errors():
         run = open_run(run_id)
     show_scores(run) if isinstance(run, ScoreRun) else show_model(run)
-    st.stop()
-
-follow_job()
-if raw := upload_payments("Payments or claims, with a column that says which were fraud", "train"):
-    offer_training(raw)
 else:
-    offer_sample("Or train on simulated payments")
-    offer_in_place(offer_training_in_place)
+    with follow_job():
+        if raw := upload_payments(WANTED, "train"):
+            offer_training(raw)
+        else:
+            offer_sample("Or train on simulated payments")
+            offer_in_place(offer_training_in_place)

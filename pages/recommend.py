@@ -10,6 +10,7 @@ from pages.widgets.runs import run_bar
 from pages.widgets.text import plain, plain_errors
 
 PURPOSE = "Rank items for each user by the probability of a click, and see why each one is listed."
+WANTED = "Clicks, ratings, or a bare log of users and items"
 
 if run_id := run_bar("recommend", "Recommend", PURPOSE):
     with plain_errors():
@@ -19,13 +20,12 @@ if run_id := run_bar("recommend", "Recommend", PURPOSE):
     for cause, count in run.left_out.items():
         st.caption(f"{cause}: {count:,} left out.")
     show_run(run)
-    st.stop()
-
-follow_job()
-if raw := upload_table("Clicks, ratings, or a bare log of users and items", "interactions"):
-    with plain_errors():
-        set_up(raw)
 else:
-    if st.button("Or try a simulated video service", icon=":material/play_arrow:"):
-        open_sample()
-    offer_in_place(set_up_in_place, "lists.parquet")
+    with follow_job():
+        if raw := upload_table(WANTED, "interactions"):
+            with plain_errors():
+                set_up(raw)
+        else:
+            if st.button("Or try a simulated video service", icon=":material/play_arrow:"):
+                open_sample()
+            offer_in_place(set_up_in_place, "lists.parquet")

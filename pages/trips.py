@@ -10,7 +10,7 @@ from core.trips.roles import ROLES
 from core.trips.scan.run import ScanRun
 from pages.widgets.files import ask_spelling
 from pages.widgets.in_place import ask_headers, offer_in_place
-from pages.widgets.jobs import follow_job
+from pages.widgets.jobs import action_bar, follow_job
 from pages.widgets.pairs import ask_pair_settings, offer_pairs, show_pairs
 from pages.widgets.runs import run_bar
 from pages.widgets.scan import ask_scan_settings, show_scan
@@ -25,6 +25,20 @@ def offer_scan(trips: Dataset | Source, out: Place | None = None) -> None:
         settings = ask_scan_settings()
     if scan:
         start_scan(trips, settings, out)
+
+
+def set_up(dataset: Dataset) -> None:
+    with action_bar():
+        offer_scan(dataset)
+    listing = st.expander("Or list the trips whose routes overlap", on_change="rerun")
+    if listing.open:
+        with listing, plain_errors():
+            pair_settings = ask_pair_settings()
+            compared = dataset
+            if others := upload_other_trips():
+                pair_settings = replace(pair_settings, against_from=len(dataset.trips))
+                compared = dataset.followed_by(others)
+            offer_pairs("Find similar trips", compared, pair_settings)
 
 
 def set_up_in_place(place: Place, out: Place | None) -> None:
@@ -44,23 +58,10 @@ if run_id := run_bar("trips", "Trips", PURPOSE):
     with plain_errors():
         run = open_run(run_id)
     show_scan(run) if isinstance(run, ScanRun) else show_pairs(run)
-    st.stop()
-
-follow_job()
-if not (uploaded := upload_trips()):
-    offer_demo("Or try a simulated city")
-    offer_in_place(set_up_in_place, "scores.parquet")
-    st.stop()
-
-dataset = uploaded
-with st.bottom:
-    offer_scan(dataset)
-listing = st.expander("Or list the trips whose routes overlap", on_change="rerun")
-if listing.open:
-    with listing, plain_errors():
-        pair_settings = ask_pair_settings()
-        compared = dataset
-        if others := upload_other_trips():
-            pair_settings = replace(pair_settings, against_from=len(dataset.trips))
-            compared = dataset.followed_by(others)
-        offer_pairs("Find similar trips", compared, pair_settings)
+else:
+    with follow_job():
+        if uploaded := upload_trips():
+            set_up(uploaded)
+        else:
+            offer_demo("Or try a simulated city")
+            offer_in_place(set_up_in_place, "scores.parquet")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from core.engine.jobs import Job, Progress
 from core.engine.session import Engine
@@ -41,22 +42,42 @@ def start_job(page: str, title: str, work: Callable[[Engine, Workspace, Progress
     st.switch_page(f"pages/{page}.py", query_params={"job": job.id})
 
 
-def follow_job() -> None:
-    """Show the job that the URL names, and open its run when it finishes."""
-    jobs = services().jobs
-    job = jobs.get(st.query_params.get("job", ""))
+def follow_job() -> DeltaGenerator:
+    """Show the job that the URL names, and open its run when it finishes.
+
+    Returns the place for the page's form. During a job it is folded away but still drawn, so that
+    the upload and the choices are there if the job fails or is cancelled.
+    """
+    job, notices = _followed(), st.container()
+    if job and job.state == "running":
+        with notices:
+            _progress(job)
+        return st.expander("Set up another job")
+    with notices:
+        _say_outcome(job)
+    return st.container()
+
+
+def action_bar() -> DeltaGenerator:
+    """For the button that starts a job. It is always in view, unless the form is folded away."""
+    job = _followed()
+    return st.container() if job and job.state == "running" else st.bottom.container()
+
+
+def _followed() -> Job | None:
+    return services().jobs.get(st.query_params.get("job", ""))
+
+
+def _say_outcome(job: Job | None) -> None:
     if job and job.result:
         _open(job.result)
-    elif job and job.state == "running":
-        _progress(job)
-        st.stop()
     elif job and job.state == "failed":
         st.error(plain(job.message), icon=":material/error:")
     elif job:
         st.info("Cancelled. No run was stored.", icon=":material/cancel:")
     elif "job" in st.query_params:
         st.info("The app has restarted since that job. If it finished, it is under stored runs.")
-    for other in jobs.running():
+    for other in services().jobs.running():
         label = f"Still running: {plain(other.title)}"
         if other.owner == user_name() and st.button(label, key=other.id, icon=":material/sync:"):
             go_to(job=other.id)

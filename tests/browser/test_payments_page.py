@@ -21,6 +21,10 @@ def test_an_upload_is_trained_on_scored_reviewed_and_trained_on_again(page, url,
     page.get_by_role("combobox", name="Model").click()
     page.get_by_role("option", name="Boosted trees").click()
     page.get_by_role("button", name="Train a model").click()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_text("Cancelled. No run was stored.")).to_be_visible()
+    expect(page.get_by_role("combobox", name="Model")).to_have_value("Boosted trees")
+    page.get_by_role("button", name="Train a model").click()  # With the same upload.
     page.get_by_text("What drives the model").wait_for(timeout=180_000)
 
     page.get_by_role("tab", name="Threshold").click()

@@ -25,6 +25,7 @@ from pages.widgets.downloads import download_csv
 from pages.widgets.drawing import show_chart
 from pages.widgets.files import mappings_of, until_changed
 from pages.widgets.in_place import ask_headers
+from pages.widgets.jobs import action_bar
 from pages.widgets.text import plain
 
 PREVIEW_CHARS = 400
@@ -44,7 +45,7 @@ def set_up(raw: RawTable) -> None:
         if len(dropped):
             download_csv("Dropped rows", lambda: dropped, "dropped-rows", "tertiary")
         _preview_words(recipe, rows["text"][0].as_py()[:PREVIEW_CHARS] if len(rows) else "")
-    with st.bottom:
+    with action_bar():
         if settings := _ask_job():
             mappings_of("text").remember(raw, roles)
             start((corpus, recipe), settings)

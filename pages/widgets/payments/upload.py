@@ -27,6 +27,7 @@ from pages.widgets.files import (
     upload_table,
 )
 from pages.widgets.in_place import ask_headers
+from pages.widgets.jobs import action_bar
 from pages.widgets.payments.jobs import start_training
 from pages.widgets.text import plain, plain_errors
 
@@ -69,7 +70,7 @@ def offer_training(raw: RawTable) -> None:
         look = partial(survey, raw.table, choices, spelling)
         layout = until_changed("layout", (raw, choices, spelling), look, "Checking the columns")
     show_left_out(layout)
-    if st.bottom.button("Train a model", type="primary", icon=":material/model_training:"):
+    if action_bar().button("Train a model", type="primary", icon=":material/model_training:"):
         mappings_of("fraud").remember(raw, asdict(choices) | spelling.options())
         start_training(raw.name, lambda _: read_payments(raw, layout, spelling), settings)
 

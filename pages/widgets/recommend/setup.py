@@ -25,6 +25,7 @@ from pages.widgets.files import (
 )
 from pages.widgets.findings import show_findings
 from pages.widgets.in_place import ask_headers, readable
+from pages.widgets.jobs import action_bar
 from pages.widgets.recommend.jobs import start_in_place, start_training
 from pages.widgets.text import plain
 
@@ -69,7 +70,7 @@ def set_up(raw: RawTable) -> None:
     st.markdown(plain(log.summary))
     if findings := log.findings:
         show_findings(findings, "log")
-    with st.bottom, st.container(horizontal=True, vertical_alignment="bottom"):
+    with action_bar(), st.container(horizontal=True, vertical_alignment="bottom"):
         go = st.button("Train and recommend", type="primary", icon=":material/recommend:")
         settings = _ask_settings(log)
     if go:
