@@ -37,7 +37,7 @@ def similarity(watch: Stopwatch, _inputs: Inputs) -> None:
     watch.press("Hash table slider", watch.find("slider", "Hash tables"), *THRICE_LEFT)
     watch.press("Cell size slider", watch.find("slider", "Cell size"), "ArrowRight")
     watch.click("Tab Largest buckets", "tab", "Largest buckets")
-    watch.click("Tab Sweep", "tab", "Sweep")
+    watch.step("Tab Sweep", watch.find("tab", "Sweep").click, "Run the sweep", reruns=False)
     watch.click("Job: sweep", "button", "Run the sweep", "Apply it")
     watch.press("Similarity slider", watch.find("slider", "Lowest similarity"), *["PageUp"] * 3)
     watch.click("Job: list the pairs", "button", "List the pairs", "shared cells")

@@ -10,18 +10,24 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from core.errors import RetraceError
+from core.files.threads import on_all_cores
 from core.files.values import is_text
 
+PART_ROWS = 16_384
 FORMULA_STARTS = ["=", "+", "-", "@", "\t", "\r"]
 
 
 def to_csv(table: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    table = for_spreadsheets(table)
     simple = not any(mark in name for name in table.column_names for mark in ',"\r\n')
-    options = pyarrow.csv.WriteOptions(quoting_header="none" if simple else "needed")
-    pyarrow.csv.write_csv(table, sink, options)
-    content = sink.getvalue().to_pybytes()
+    quoting = "none" if simple else "needed"
+
+    def part(first: int) -> pa.Buffer:
+        sink = pa.BufferOutputStream()
+        options = pyarrow.csv.WriteOptions(include_header=not first, quoting_header=quoting)
+        pyarrow.csv.write_csv(for_spreadsheets(table.slice(first, PART_ROWS)), sink, options)
+        return sink.getvalue()
+
+    content = b"".join(on_all_cores(part, range(0, max(1, len(table)), PART_ROWS)))
     # Excel needs the mark to read UTF-8; scripts are better off without it.
     return content if content.isascii() else codecs.BOM_UTF8 + content
 

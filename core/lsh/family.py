@@ -1,6 +1,6 @@
 """What the join, the index and the tuning lab need to know about a kind of hash."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -13,6 +13,8 @@ from core.lsh.buckets import Part, Sketches
 
 Items = Any
 """A family's own form of many rows: ragged sets, or a matrix."""
+Exhaustive = Callable[[Sequence[Items], int], Iterator[np.ndarray]]
+"""Takes single items and a count, and gives for each some positions that include its nearest."""
 
 
 class Family(Protocol):
@@ -46,8 +48,7 @@ class Family(Protocol):
     ) -> np.ndarray:
         """Exactly, between `items[left]` and `others[right]`."""
 
-    def exhaustive(self, items: Items) -> Callable[[Items, int], np.ndarray]:
-        """A search that takes an item and a count, and gives positions that include its nearest."""
+    def exhaustive(self, items: Items) -> Exhaustive: ...
 
     def every_candidate(
         self, items: Items, threshold: float, part: Part

@@ -1,6 +1,6 @@
 """Nearest neighbours from hash tables in memory, with multi-probe search. It needs no Spark."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from core.hashing import count_bits
 from core.jit import compiled, prefetch
 from core.lsh.banding import Banding
 from core.lsh.buckets import SKETCH_WORDS, Sketches, sorted_entries
-from core.lsh.family import Family, Items, fold, table_keys
+from core.lsh.family import Exhaustive, Family, Items, fold, table_keys
 from core.lsh.join import without_empty
 from core.ragged import Ragged, offsets_of, to_numpy
 
@@ -73,7 +73,7 @@ class Index:
         return self.family.sketch(self._items, self.typical)
 
     @cached_property
-    def _exhaustive(self) -> Callable[[Items, int], np.ndarray]:
+    def _exhaustive(self) -> Exhaustive:
         return self.family.exhaustive(self._items)
 
     @cached_property
@@ -91,11 +91,22 @@ class Index:
 
     def nearest(self, item: Items, search: Search, own_row: int = -1) -> Neighbours:
         """The closest to one item, leaving out `own_row`."""
-        if not search.exact:
-            found = self._closest(item, own_row, self._shortlist(item, search), search.top)
-            if self._chance(found, search.top) >= search.lost:
-                return found
-        return self._closest(item, own_row, self._exhaustive(item, search.top + 1), search.top)
+        return self.nearest_to_each([item], search, [own_row])[0]
+
+    def nearest_to_each(
+        self, items: Sequence[Items], search: Search, own_rows: Sequence[int]
+    ) -> list[Neighbours]:
+        """Those that need the exact search share it, which is far quicker for vectors."""
+        found = {}
+        for at, item in enumerate(() if search.exact else items):
+            hashed = self._closest(item, own_rows[at], self._shortlist(item, search), search.top)
+            if self._chance(hashed, search.top) >= search.lost:
+                found[at] = hashed
+        if lost := [at for at in range(len(items)) if at not in found]:
+            shortlists = self._exhaustive([items[at] for at in lost], search.top + 1)
+            for at, positions in zip(lost, shortlists, strict=True):
+                found[at] = self._closest(items[at], own_rows[at], positions, search.top)
+        return [found[at] for at in range(len(items))]
 
     def _shortlist(self, item: Items, search: Search) -> np.ndarray:
         """The rows in the item's buckets whose sketches are closest."""

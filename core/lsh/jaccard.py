@@ -1,6 +1,6 @@
 """MinHash, for sets under Jaccard similarity. A set is a sorted row of distinct int64 tokens."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import ClassVar
@@ -14,6 +14,7 @@ from core.hashing import scramble
 from core.jit import compiled, prefetch
 from core.lsh.banding import Chance
 from core.lsh.buckets import SKETCH_WORDS, Part, Sketches, candidates
+from core.lsh.family import Exhaustive
 from core.lsh.postings import Postings
 from core.ragged import Ragged, offsets_of, to_numpy
 
@@ -63,8 +64,9 @@ class Jaccard:
     ) -> np.ndarray:
         return _similarities(items, left, others, right)
 
-    def exhaustive(self, items: Ragged) -> Callable[[Ragged, int], np.ndarray]:
-        return Postings.of(items).most_similar
+    def exhaustive(self, items: Ragged) -> Exhaustive:
+        postings = Postings.of(items)
+        return lambda asked, count: (postings.most_similar(item, count) for item in asked)
 
     def every_candidate(
         self, items: Ragged, threshold: float, part: Part

@@ -1,6 +1,7 @@
 """Tries settings on a sample of sets, and projects what they would do on all of them."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -72,26 +73,24 @@ class Lab:
         if self.spectrum.count(threshold) / self._growth[-1] > MAX_SWEPT_PAIRS:
             raise RetraceError("Even the sample has too many pairs to sweep. Raise the threshold.")
         truth, exact_s = self._run(JoinSettings(threshold, exact=True))
-        trials = [Trial(None, 1.0, exact_s, self._project_exact(threshold, exact_s))]
+        exact = Trial(None, 1.0, exact_s, self._project_exact(threshold, exact_s))
+
+        def trial(banding: Banding) -> Trial:
+            found, seconds = self._run(JoinSettings.by_hand(threshold, banding))
+            share = found / truth if truth else 1.0
+            return Trial(banding, share, seconds, self.seconds(threshold, banding))
+
+        return [exact, *on_all_cores(trial, self._swept(threshold, recall))]
+
+    def _swept(self, threshold: float, recall: float) -> Iterator[Banding]:
         for hashes in SWEPT_HASHES:
             options = (Banding(tables, hashes) for tables in range(1, MAX_SWEPT_TABLES))
             enough = next(
                 (b for b in options if self.spectrum.recall(threshold, b) >= recall), None
             )
-            counts = (
-                {max(1, round(enough.tables * share)) for share in (0.5, 1, 1.4)} if enough else ()
-            )
-            for banding in (Banding(tables, hashes) for tables in sorted(counts)):
-                found, seconds = self._run(JoinSettings.by_hand(threshold, banding))
-                trials.append(
-                    Trial(
-                        banding,
-                        found / truth if truth else 1.0,
-                        seconds,
-                        self.seconds(threshold, banding),
-                    )
-                )
-        return trials
+            if enough:
+                counts = {max(1, round(enough.tables * share)) for share in (0.5, 1, 1.4)}
+                yield from (Banding(tables, hashes) for tables in sorted(counts))
 
     def largest_buckets(self, banding: Banding, count: int = 10) -> list[np.ndarray]:
         """The sampled rows in each. A bucket that mostly repeats a larger one is passed over."""

@@ -1,7 +1,7 @@
 """The three families for vectors: Euclidean, cosine and Hamming distance."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import ClassVar
@@ -15,11 +15,13 @@ from core.errors import RetraceError
 from core.jit import compiled
 from core.lsh.banding import Chance
 from core.lsh.buckets import SKETCH_WORDS, Part, Sketches
+from core.lsh.family import Exhaustive
 
 SKETCH_BITS = 64 * SKETCH_WORDS
 SKETCH_SEED = 2**31
 SKETCH_RECALL = 0.99999
 TILE_ROWS = 1_024
+ASKED_AT_ONCE = 32
 DECIMALS = 12  # Parallel vectors are at a cosine distance of 0, not 1e-16.
 
 
@@ -69,8 +71,24 @@ class Vectors:
     ) -> np.ndarray:
         return self._from_squares(_squared_distances(items, left, others, right))
 
-    def exhaustive(self, items: np.ndarray) -> Callable[[np.ndarray, int], np.ndarray]:
-        return lambda _item, _count: np.arange(len(items), dtype=np.int32)
+    def exhaustive(self, items: np.ndarray) -> Exhaustive:
+        """By matrix products. The nearest of a sample bound those of all, which spares a sort."""
+        centre = items.mean(axis=0, dtype=np.float64)
+        centred = items - centre
+        halves = np.square(centred).sum(axis=1) / 2
+        largest = halves.max()
+
+        def search(asked: Sequence[np.ndarray], count: int) -> Iterator[np.ndarray]:
+            step, rank = math.isqrt(len(items) // count) // 4 + 1, min(count, len(items)) - 1
+            for first in range(0, len(asked), ASKED_AT_ONCE):
+                some = np.vstack(asked[first : first + ASKED_AT_ONCE]) - centre
+                for own, products in zip(some, some @ centred.T, strict=True):
+                    far = halves - products  # Half the square, less what all of them share.
+                    rounding = 1e-9 * (largest + own @ own) + 10.0**-DECIMALS
+                    limit = np.partition(far[::step], rank)[rank] + rounding
+                    yield np.flatnonzero(far <= limit).astype(np.int32)
+
+        return search
 
     def every_candidate(
         self, items: np.ndarray, threshold: float, part: Part

@@ -96,9 +96,7 @@ class Gate:
         if message["type"] == "http.response.start":
             headers = MutableHeaders(scope=message)
             headers["x-frame-options"] = "SAMEORIGIN"
-            # Keeps a download out of any cache between here and the browser. Not `no-store`:
-            # Streamlit fetches each one without reading it, which Chromium then leaves hanging.
-            headers.setdefault("cache-control", "private, no-cache")
+            headers.setdefault("cache-control", "no-store")  # No cache may keep a download.
             if self._origin.startswith("https:"):
                 message["headers"] = [
                     (name, value + b"; Secure" * (name == b"set-cookie"))

@@ -21,6 +21,7 @@ from core.access import CONFIG_VARIABLE, Access, access
 from core.bundled import ROOT
 from core.libraries import load_libraries
 from core.server.checks import check_settings
+from core.server.downloads import PlainDownloads
 from core.server.gate import USER_HEADERS, Gate
 from core.server.sign_in import streamlit_secrets
 
@@ -62,7 +63,7 @@ def launch(options: Namespace) -> None:
         runpy.run_path(str(APP))["main"],
         secrets=streamlit_secrets(settings),
         lifespan=listening,
-        middleware=[Middleware(Gate, settings)],
+        middleware=[Middleware(Gate, settings), Middleware(PlainDownloads)],
     ).run(config=_streamlit_options(options, settings))
 
 

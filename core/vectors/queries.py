@@ -106,7 +106,7 @@ def check_ids(wanted: list[str], found: Iterable[str]) -> None:
 def neighbours(index: Index, asked: pa.Table, search: Search) -> pa.Table:
     """Each asked row `a` with its nearest rows `b`, the closest first. It is not its own."""
     items, askers = index.family.items(asked), asked["row"].to_numpy()
-    found = [index.nearest(items[n : n + 1], search, row) for n, row in enumerate(askers.tolist())]
+    found = index.nearest_to_each(list(items[:, None]), search, askers.tolist())
     if not found:
         return no_pairs(index.family)
     rows, distances = (np.concatenate(parts) for parts in zip(*found, strict=True))

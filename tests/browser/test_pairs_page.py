@@ -45,6 +45,7 @@ def test_upload_run_refresh_click_a_pair_and_export(page, url, tmp_path):
     expect(page.get_by_role("button", name="Download as CSV", include_hidden=True)).to_have_count(0)
     with page.expect_download() as download:
         page.get_by_role("button", name="Export CSV").click()
+    assert page.evaluate("url => fetch(url).then(got => got.status)", download.value.url) == 204
     assert pyarrow.csv.read_csv(download.value.path())["trip_b"].to_pylist() == [
         "b",
         MARKUP,

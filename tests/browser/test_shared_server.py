@@ -73,7 +73,7 @@ def test_nothing_is_reachable_before_sign_in_even_after_a_restart(start_app, new
         cookies = {cookie["name"]: cookie for cookie in ana.context.cookies()}
         assert cookies["_streamlit_user"]["secure"]
         file = download.value.url
-        assert ana.request.get(file).headers["cache-control"] == "private, no-cache"
+        assert ana.request.get(file).headers["cache-control"] == "no-store"
 
         stranger = new_browser()
         assert stranger.request.get(file).status == 401

@@ -79,3 +79,10 @@ def test_what_cells_show_counts_for_more_than_what_was_said_of_another_file():
     assert to_numbers(pa.array(["1.5", "1.500", "2,25"]), decimal=",").tolist() == [1.5, 1500, 2.25]
     days = to_seconds(pa.array(["1/2/1970", "1/13/1970"]), Spelling(day_first=True)) / 86_400
     assert days.tolist() == [1, 12]
+
+
+def test_a_csv_written_in_parts_is_the_same(monkeypatch):
+    table = pa.table({"id": ["a", "=b", "é", None, "e"], "vector": [[0.5, 1]] * 5})
+    whole = export.to_csv(table)
+    monkeypatch.setattr(export, "PART_ROWS", 2)
+    assert export.to_csv(table) == whole

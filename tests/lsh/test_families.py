@@ -87,8 +87,9 @@ def test_nearest_vectors_are_nearly_always_the_true_ones(metric):
     vectors = clustered(metric)
     index, truth = build_index(vectors, metric, 10), np.sort(distances(vectors, metric))[:, 1:11]
     items = index.family.items(index.rows)
+    asked = list(items[:200, None])
     hashed, exact = (
-        np.array([index.nearest(items[row : row + 1], search, row).measures for row in range(200)])
+        np.array([found.measures for found in index.nearest_to_each(asked, search, range(200))])
         for search in (Search(10), Search(10, exact=True))
     )
     assert exact == pytest.approx(truth[:200], abs=1e-9)
