@@ -121,6 +121,19 @@ def test_columns_that_give_the_label_away_are_left_out():
     assert LEAK not in left_out(columns, rows=30, every=3).values()
 
 
+def test_a_column_filled_for_a_few_frauds_alone_is_left_out_but_a_risky_value_stays():
+    def columns(fraud, rng):
+        few = fraud & (rng.random(len(fraud)) < 0.2)
+        return {
+            "charged_back": few.astype(int),
+            "recovered": np.where(few, rng.random(len(fraud)), np.nan),
+            "shop": np.where(few, "vouchers", rng.choice(["food", "fuel"], len(fraud))),
+            "new_device": (few | (rng.random(len(fraud)) < 0.01)).astype(int),
+        }
+
+    assert left_out(columns, every=10) == dict.fromkeys(["charged_back", "recovered"], LEAK)
+
+
 @pytest.mark.parametrize("every", [2, 100])
 def test_the_amount_and_a_merely_strong_number_stay(every):
     def columns(fraud, rng):
