@@ -28,7 +28,7 @@ VECTOR_CURVES: dict[str, tuple[Family, float, str]] = {
 def show_curve(lab: Lab, settings: JoinSettings) -> None:
     threshold, banding, spectrum = settings.threshold, settings.banding, lab.spectrum
     recall = lab.recall(threshold, banding)
-    with st.container(horizontal=True):
+    with (metrics := st.container(horizontal=True)):
         st.metric(
             "Expected recall",
             f"{recall:.1%}",
@@ -43,17 +43,18 @@ def show_curve(lab: Lab, settings: JoinSettings) -> None:
             help="Pairs that share a bucket.",
         )
         st.metric("Pairs", round(recall * spectrum.count(threshold)), format="compact", border=True)
-        st.metric(
-            "Join time",
-            f"{lab.seconds(threshold, banding):,.2f} s",
-            border=True,
-            help="On one core, without Spark's overhead.",
-        )
     curve = figures.s_curve(settings.family, banding, 1.0, "Similarity (share of cells in common)")
     show_chart(
         figures.over_spectrum(curve, spectrum, threshold),
         "The S-curve over this dataset's pairs",
         "curve",
+    )
+    # Last, because the first projection has to time this machine.
+    metrics.metric(
+        "Join time",
+        f"{lab.seconds(threshold, banding):,.2f} s",
+        border=True,
+        help="On one core, without Spark's overhead.",
     )
     st.caption(_estimated_from(lab))
 
