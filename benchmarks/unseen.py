@@ -18,6 +18,12 @@ def heavy_jitter(trace: Trace, rng: Generator) -> Trace:
     return trace.moved(noise(rng, len(trace.places), rng.uniform(15, 30)))
 
 
+def scatter(trace: Trace, rng: Generator) -> Trace:
+    """Each fix lands anywhere in a square around its place."""
+    east, north = rng.uniform(-1, 1, (2, len(trace.places))) * rng.uniform(25, 50)
+    return trace.moved(east + 1j * north)
+
+
 def weave(trace: Trace, rng: Generator) -> Trace:
     return trace.moved(rng.uniform(10, 30) * np.exp(1j * trace.seconds / rng.uniform(20, 100)))
 
@@ -66,6 +72,7 @@ UNSEEN: dict[str, list[Disguise]] = {
     "halves moved apart": [jump, faint_jitter],
     "respaced by distance": [evenly_by_distance],
     "respaced by distance, jitter": [evenly_by_distance, faint_jitter],
+    "scattered by up to 25-50 m, reversed": [scatter, reverse],
 }
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks.planting import average_precision, plant, scan_with
 from benchmarks.scan import caught
+from benchmarks.unseen import heavy_jitter
 from core.errors import RetraceError
 from core.files.tables import RawTable, read_path
 from core.trips.demo.disguises import DISGUISES
@@ -72,6 +73,19 @@ def test_every_disguise_is_seen_through_and_honest_trips_are_left_alone(engine, 
     assert caught(scores)[planted].mean() > 0.95
     assert caught(scores).groupby(scores.disguise).mean().min() >= 0.5
     assert (scores.fraud_probability[~planted] >= 0.5).sum() <= 2
+
+
+def test_heavy_noise_hides_few_replays(engine, honest):
+    replays = plant(dataset_of(honest), {"noisy": [heavy_jitter]}, 100, range(20, 999), 2000, 0)
+    scores = scan_with(engine, RawTable.of("city", honest), [replays])
+    assert caught(scores)[scores.batch.notna()].mean() > 0.75
+
+
+def test_honest_trips_from_poor_phones_are_not_flagged(scan, honest):
+    rng, trips = np.random.default_rng(0), honest.to_pylist()
+    for ride in trips[::4]:
+        ride |= {axis: rng.normal(ride[axis], 25 / DEGREE_M) for axis in ("lon", "lat")}
+    assert len(flagged(scan(pa.Table.from_pylist(trips, honest.schema)))) <= 1
 
 
 @pytest.mark.parametrize("city", ["porto", "shenzhen"])

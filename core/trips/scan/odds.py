@@ -11,7 +11,7 @@ from core.jit import inner
 from core.trips.scan.tracks import SECONDS, apart_m
 
 # What a forger might add to each fix. Each is tried, and the one that fits best counts.
-NOISES_M = (0.7, 2.0, 4.5, 8.0, 14.0)
+NOISES_M = (0.7, 2.0, 4.5, 8.0, 14.0, 22.0, 33.0)
 # Two honest cars on one road differ sideways by their lanes and their GPS errors.
 HONEST_ACROSS_M = 3.0
 # Along it they drift apart like a random walk: by up to 115 m in a minute.
