@@ -14,7 +14,10 @@ from pages.widgets.downloads import download
 from pages.widgets.drawing import show_chart, show_map, street_map_switch
 from pages.widgets.text import percent, plain
 
-APART_HELP = "The mean distance between the two cars, once the trips are lined up in time."
+APART_HELP = (
+    "The mean distance between the two cars, once the trips are lined up in time "
+    "and a moved copy is moved back."
+)
 
 
 def show_trip_case(run: ScanRun, subject: str) -> None:
