@@ -6,6 +6,13 @@ from tests.builders import need
 
 expect.set_options(timeout=45_000)
 
+# While a panel slides open, a button in it can move between Playwright's press and release.
+# Streamlit slides it even under `prefers-reduced-motion`.
+NO_SLIDING = """{
+    const animate = Element.prototype.animate;
+    Element.prototype.animate = function (frames) { return animate.call(this, frames, 0); };
+}"""
+
 
 @pytest.fixture(scope="session")
 def browser():
@@ -25,6 +32,7 @@ def page(browser):
     """Fails any test whose page asks another host for anything."""
     page = browser.new_page(viewport={"width": 1280, "height": 1100})
     page.set_default_timeout(45_000)
+    page.add_init_script(NO_SLIDING)
     requested = []
     page.on("request", lambda request: requested.append(request.url))
     yield page
