@@ -1,6 +1,8 @@
 """The HanLP segmenter: a neural tokenizer and tagger, by pretrained name or from a folder."""
 
 import hashlib
+import shlex
+import sys
 import threading
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -16,7 +18,7 @@ LICENCE = (
     "HanLP's pretrained models are downloaded from its makers, under CC BY-NC-SA 4.0, "
     "which forbids commercial use."
 )
-MISSING = "HanLP is not installed. In Retrace's folder, run: pip install '.[hanlp]'"
+REQUIREMENT = "hanlp==2.1.5"  # A worker has no Retrace installed to look the extra up in.
 BATCH = 64
 # The Chinese Treebank's tags whose first letter is not that of the Peking University set.
 TREEBANK = {"VA": "a", "JJ": "b", "AD": "d", "NT": "t", "CD": "m", "OD": "m", "M": "q", "PN": "r"}
@@ -53,7 +55,8 @@ class Hanlp:
 
     def tag(self, clauses: list[str]) -> list[Tagged]:
         if not find_spec("hanlp"):
-            raise RetraceError(MISSING)
+            install = shlex.join([sys.executable, "-m", "pip", "install", REQUIREMENT])
+            raise RetraceError(f"HanLP is not installed. Run: {install}")
         own = {fold(word) for word in self.own_words}
         with _one_at_a_time:  # The own words are set on a model that all threads share.
             tokenizer, tagger = (

@@ -1,7 +1,9 @@
 import os
+import shlex
 import socket
 import subprocess
 import sys
+import tomllib
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -82,5 +84,14 @@ def test_a_failed_download_says_what_to_do(installed, tmp_path):
 
 def test_a_missing_extra_names_the_command_that_installs_it(monkeypatch):
     monkeypatch.setattr(neural, "find_spec", lambda _: None)
-    with pytest.raises(RetraceError, match=r"pip install '\.\[hanlp\]'"):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    with pytest.raises(RetraceError) as raised:
         Hanlp().tag(["词"])
+    command = shlex.split(str(raised.value).partition("Run: ")[2])
+    assert command == [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        *project["optional-dependencies"]["hanlp"],
+    ]
