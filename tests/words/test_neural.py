@@ -85,13 +85,8 @@ def test_a_failed_download_says_what_to_do(installed, tmp_path):
 def test_a_missing_extra_names_the_command_that_installs_it(monkeypatch):
     monkeypatch.setattr(neural, "find_spec", lambda _: None)
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
     with pytest.raises(RetraceError) as raised:
         Hanlp().tag(["词"])
     command = shlex.split(str(raised.value).partition("Run: ")[2])
-    assert command == [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        *project["optional-dependencies"]["hanlp"],
-    ]
+    assert command == [sys.executable, "-m", "pip", "install", *extras["hanlp"]]
