@@ -9,7 +9,7 @@ from core.cli.parser import build_parser
 
 ROOT = Path(__file__).parent.parent
 FROM_THE_TOP = {
-    3: "cli launcher server __main__",
+    3: "cli server __main__",
     2: "trips vectors text fraud recommend services",
     1: "lsh learn words",
 }
@@ -29,7 +29,7 @@ def test_imports_point_one_way():
         part = path.relative_to(ROOT / "core").parts[0].removesuffix(".py")
         for package, *inside in imports(path):
             assert package not in ("pages", "benchmarks", "tests"), path
-            assert package != "streamlit" or part in ("launcher", "server"), path
+            assert package != "streamlit" or path == ROOT / "core/server/launcher.py", path
             assert package != "core" or LAYERS.get(inside[0], 0) <= LAYERS.get(part, 0), path
 
 

@@ -1,5 +1,7 @@
 """Every request passes here before Streamlit sees it: pages, files, uploads and the WebSocket."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from html import escape
 from urllib.parse import quote, unquote, urlencode, urlsplit
@@ -9,9 +11,6 @@ from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
-from streamlit.user_info import AUTH_LOGIN_ENDPOINT, AUTH_LOGOUT_ENDPOINT
-from streamlit.user_info import generate_login_redirect_url as login_url
-from streamlit.web.server.starlette.starlette_websocket import is_host_allowed
 
 from core.access import Access
 from core.server.sign_in import CALLBACK, RefusedError, User, user_by_cookie, user_by_header
@@ -31,9 +30,20 @@ BUTTON = """<a href="{link}" style="display: inline-block; padding: .5rem 1.2rem
 background: #1f6fab; border-radius: .5rem; text-decoration: none">{label}</a>"""
 
 
+@dataclass(frozen=True)
+class Framework:
+    """What the gate needs of the web framework behind it."""
+
+    login_path: str
+    logout_path: str
+    login_url: Callable[[], str]
+    allows_host: Callable[[str | None], bool]
+    verified_cookie: Callable[[HTTPConnection], bytes | None]
+
+
 class Gate:
-    def __init__(self, app: ASGIApp, settings: Access) -> None:
-        self._app, self._settings = app, settings
+    def __init__(self, app: ASGIApp, settings: Access, framework: Framework) -> None:
+        self._app, self._settings, self._framework = app, settings, framework
         url = urlsplit(settings.url.lower())
         port = {"http": ":80", "https": ":443"}.get(url.scheme, "")
         self._origin = f"{url.scheme}://{url.netloc.removesuffix(port)}"
@@ -50,21 +60,22 @@ class Gate:
     def _answer(self, request: HTTPConnection) -> Response | None:
         """The gate's own answer, or None to let the request through."""
         _introduce(None, request.scope)
-        if not is_host_allowed(request.headers.get("host")):
+        if not self._framework.allows_host(request.headers.get("host")):
             return _notice(400, "This server does not answer to that host name.")
         if not self._is_own_origin(request):
             return _notice(403, "Another site may not use this server.")
         path, oidc = request.scope["path"], self._settings.oidc
         if not self._settings.shared or path == HEALTH:
             return None
-        if oidc and path in (AUTH_LOGIN_ENDPOINT, AUTH_LOGOUT_ENDPOINT, CALLBACK):
+        login, logout = self._framework.login_path, self._framework.logout_path
+        if oidc and path in (login, logout, CALLBACK):
             return None
         if oidc and path == SIGN_IN:
-            return _start_sign_in(request)
+            return _start_sign_in(request, self._framework.login_url())
         try:
             user = self._admit(request)
         except RefusedError as error:
-            return _notice(403, str(error), ("Sign out", AUTH_LOGOUT_ENDPOINT) if oidc else None)
+            return _notice(403, str(error), ("Sign out", logout) if oidc else None)
         if not user:
             wanted = urlencode({"to": f"{path}?{request.url.query}".removesuffix("?")})
             return _notice(401, "Sign in to continue.", ("Sign in", f"{SIGN_IN}?{wanted}"))
@@ -81,7 +92,7 @@ class Gate:
     def _admit(self, request: HTTPConnection) -> User | None:
         oidc, proxy = self._settings.oidc, self._settings.proxy
         user = user_by_header(request, proxy) if proxy else None
-        user = user_by_cookie(request, oidc) if oidc else user
+        user = user_by_cookie(self._framework.verified_cookie(request), oidc) if oidc else user
         if user and not self._settings.admits(user.name):
             raise RefusedError(f"{user.name} is not among this server's users. Ask its operator.")
         return user
@@ -112,9 +123,9 @@ def _introduce(user: User | None, scope: Scope) -> None:
     headers[UNTIL_HEADER] = str((user and user.until) or "")
 
 
-def _start_sign_in(request: HTTPConnection) -> Response:
+def _start_sign_in(request: HTTPConnection, login_url: str) -> Response:
     """Streamlit returns everyone to the home page, so a cookie keeps the link that was opened."""
-    response = RedirectResponse(login_url("default"), 302)
+    response = RedirectResponse(login_url, 302)
     wanted = quote(request.query_params.get("to", "/"), safe="")
     response.set_cookie(WANTED_COOKIE, wanted, max_age=600, httponly=True)
     return response

@@ -11,18 +11,29 @@ import webbrowser
 from argparse import Namespace
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 import streamlit as st
 from starlette.middleware import Middleware
+from starlette.requests import HTTPConnection
+from streamlit.auth_util import get_cookie_with_chunks, get_signing_secret
+from streamlit.user_info import (
+    AUTH_LOGIN_ENDPOINT,
+    AUTH_LOGOUT_ENDPOINT,
+    generate_login_redirect_url,
+)
+from streamlit.web.server.starlette.starlette_app_utils import decode_signed_value
+from streamlit.web.server.starlette.starlette_server_config import USER_COOKIE_NAME
+from streamlit.web.server.starlette.starlette_websocket import is_host_allowed
 
 from core.access import CONFIG_VARIABLE, Access, access
 from core.bundled import ROOT
 from core.libraries import load_libraries
 from core.server.checks import check_settings
 from core.server.downloads import PlainDownloads
-from core.server.gate import USER_HEADERS, Gate
+from core.server.gate import USER_HEADERS, Framework, Gate
 from core.server.sign_in import streamlit_secrets
 
 FIRST_PAINT_S = 2.5  # Spark starts after this, so that it does not slow the first page.
@@ -58,13 +69,29 @@ def launch(options: Namespace) -> None:
         yield
         compiler.terminate()
 
+    framework = Framework(
+        login_path=AUTH_LOGIN_ENDPOINT,
+        logout_path=AUTH_LOGOUT_ENDPOINT,
+        login_url=partial(generate_login_redirect_url, "default"),
+        allows_host=is_host_allowed,
+        verified_cookie=verified_cookie,
+    )
     # Given a function rather than a script, Streamlit never runs a page without its frame.
     st.App(
         runpy.run_path(str(APP))["main"],
         secrets=streamlit_secrets(settings),
         lifespan=listening,
-        middleware=[Middleware(Gate, settings), Middleware(PlainDownloads)],
+        middleware=[Middleware(Gate, settings, framework), Middleware(PlainDownloads)],
     ).run(config=_streamlit_options(options, settings))
+
+
+def verified_cookie(request: HTTPConnection) -> bytes | None:
+    """What Streamlit's sign-in left in the browser, if this server signed it."""
+
+    def verified(name: str) -> bytes | None:
+        return decode_signed_value(get_signing_secret(), name, request.cookies.get(name, ""))
+
+    return get_cookie_with_chunks(verified, USER_COOKIE_NAME)
 
 
 def _streamlit_options(options: Namespace, settings: Access) -> dict[str, Any]:

@@ -9,9 +9,6 @@ from ipaddress import ip_address, ip_network
 from typing import Any
 
 from starlette.requests import HTTPConnection
-from streamlit.auth_util import get_cookie_with_chunks, get_signing_secret
-from streamlit.web.server.starlette.starlette_app_utils import decode_signed_value
-from streamlit.web.server.starlette.starlette_server_config import USER_COOKIE_NAME
 
 from core.access import Access, Oidc, Proxy
 
@@ -45,11 +42,8 @@ def streamlit_secrets(settings: Access) -> dict[str, Any] | None:
     return {"auth": auth}
 
 
-def user_by_cookie(request: HTTPConnection, oidc: Oidc) -> User | None:
-    def verified(name: str) -> bytes | None:
-        return decode_signed_value(get_signing_secret(), name, request.cookies.get(name, ""))
-
-    claims = json.loads(get_cookie_with_chunks(verified, USER_COOKIE_NAME) or "{}")
+def user_by_cookie(verified: bytes | None, oidc: Oidc) -> User | None:
+    claims = json.loads(verified or "{}")
     until = claims.get("iat", 0) + SIGN_IN_HOURS * 3600
     if until < time.time():
         return None

@@ -7,6 +7,7 @@ from streamlit.auth_util import get_signing_secret
 from streamlit.web.server.starlette.starlette_app_utils import create_signed_value
 
 from core.access import Oidc, Proxy
+from core.server.launcher import verified_cookie
 from core.server.sign_in import SIGN_IN_HOURS, RefusedError, user_by_cookie, user_by_header
 
 
@@ -19,7 +20,7 @@ def signed_in(secret=None, **claims):
     claims = {"email": "ana@example.com", "iat": time.time()} | claims
     name = "_streamlit_user"
     value = create_signed_value(secret or get_signing_secret(), name, json.dumps(claims))
-    return request([("cookie", f"{name}={value.decode()}")])
+    return verified_cookie(request([("cookie", f"{name}={value.decode()}")]))
 
 
 def test_a_cookie_counts_only_if_it_is_ours_and_recent():
