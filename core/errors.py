@@ -1,6 +1,7 @@
 """The one kind of error that users are meant to read, and plain words for all others."""
 
 import re
+import shlex
 from traceback import walk_tb
 
 LOST = "The connection to Spark was lost, so the job did not finish. Run it again."
@@ -36,6 +37,10 @@ class RetraceError(Exception):
 def for_the_user(message: str) -> str:
     """Marks a message that travels through Spark as text, for `describe` to pick out."""
     return f"{RetraceError.__name__}: {message}"
+
+
+def install_command(python: str, *requirements: str) -> str:
+    return shlex.join([python, "-m", "pip", "install", *requirements])
 
 
 def describe(error: Exception) -> str:

@@ -4,9 +4,9 @@ import json
 import sys
 from dataclasses import dataclass
 from importlib import metadata
-from shlex import quote
 
 from core.engine.session import Engine
+from core.errors import install_command
 
 LIBRARIES = [
     "charset-normalizer",
@@ -45,7 +45,7 @@ class Worker:
 
     @property
     def remedy(self) -> str:
-        return f"{quote(self.python)} -m pip install {' '.join(self.lacks)}"
+        return install_command(self.python, *self.lacks)
 
 
 def inspect_workers(engine: Engine) -> list[Worker]:

@@ -1,7 +1,6 @@
 """The HanLP segmenter: a neural tokenizer and tagger, by pretrained name or from a folder."""
 
 import hashlib
-import shlex
 import sys
 import threading
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from core.errors import RetraceError
+from core.errors import RetraceError, install_command
 from core.words.dictionary import OWN_TAG
 from core.words.segmenting import Tagged, fold
 
@@ -55,7 +54,7 @@ class Hanlp:
 
     def tag(self, clauses: list[str]) -> list[Tagged]:
         if not find_spec("hanlp"):
-            install = shlex.join([sys.executable, "-m", "pip", "install", REQUIREMENT])
+            install = install_command(sys.executable, REQUIREMENT)
             raise RetraceError(f"HanLP is not installed. Run: {install}")
         own = {fold(word) for word in self.own_words}
         with _one_at_a_time:  # The own words are set on a model that all threads share.

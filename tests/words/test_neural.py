@@ -82,9 +82,9 @@ def test_a_failed_download_says_what_to_do(installed, tmp_path):
     assert f"Check the network, or fetch {address}" in ended.stderr.splitlines()[-1]
 
 
-def test_a_missing_extra_names_the_command_that_installs_it(monkeypatch):
+def test_a_missing_extra_names_the_command_that_installs_it(monkeypatch, pytestconfig):
     monkeypatch.setattr(neural, "find_spec", lambda _: None)
-    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads(pytestconfig.inipath.read_text())["project"]
     extras = project["optional-dependencies"]
     with pytest.raises(RetraceError) as raised:
         Hanlp().tag(["词"])
