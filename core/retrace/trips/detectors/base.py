@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from retrace.cases.evidence import Evidence
@@ -22,6 +23,8 @@ class Detection:
 
     Spark sends this function to its workers, so it must hold no batches.
     """
+    driver_scores: pd.Series | None = None
+    """By `driver_id`, from a detector that judges people. A driver it cannot judge is left out."""
 
 
 class Detector(Protocol):

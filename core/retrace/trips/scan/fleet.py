@@ -30,7 +30,13 @@ class FleetTrips:
     """The delivered trips, and one version of each earlier one."""
 
     trips: Batches
-    """With the columns of `put_in_order`. Earlier trips have negative rows."""
+    """With a dataset's columns, those of `put_in_order`, and these. Stored trips' rows are negative.
+
+    - `arrival` orders the trips that have the same `order_ms`.
+    - `is_suspect`: every detector judges it. All delivered trips are, and so may stored ones be.
+    - `is_new`: the fleet did not have this version of it.
+    - `follows_new`: it is stored and no suspect, but later than a new trip, which it may copy.
+    """
     delivered: Batches
     """The new trips alone."""
     count: int
@@ -92,6 +98,7 @@ def gather_fleet(
             found[-len(stored) :] = [trips.map(recent) for trips in found[-len(stored) :]]
         earlier = _not_repeated(reduce(Batches.union, found), delivered, count)
         trips, before = earlier.union(delivered), Extent.of(earlier.map(_believed_dates))
+    trips, delivered = trips.map(_with_roles), delivered.map(_with_roles)
     count, running = before.count + extent.count, (history.engine, progress, settings.block_bytes)
     return FleetTrips(trips, delivered, count, period, before, corrections, *running)
 
@@ -114,3 +121,11 @@ def _identities(trips: pa.Table) -> np.ndarray:
     start = pc.coalesce(trips["start"].cast(pa.int64()), trips["key"])
     keys = hash_text(trips["trip_id"], to_numpy(start).view(np.uint64))
     return hash_text(trips["driver_id"], keys).view(np.int64)
+
+
+def _with_roles(trips: pa.Table) -> pa.Table:
+    is_new = trips["row"].to_numpy() >= 0
+    roles = {"is_suspect": is_new, "is_new": is_new, "follows_new": np.zeros(len(trips), bool)}
+    for name, column in roles.items():
+        trips = trips.append_column(name, pa.array(column))
+    return trips.append_column("arrival", trips["row"])

@@ -26,8 +26,8 @@ def start_ms(trips: pa.Table) -> np.ndarray:
 
 
 def time_order(trips: pa.Table) -> np.ndarray:
-    """Trips that start together, or at no known time, keep the order of their rows."""
-    return np.lexsort([trips["row"].to_numpy(), start_ms(trips)])
+    """Trips that start together, or at no known time, keep the order in which they came."""
+    return np.lexsort([trips["arrival"].to_numpy(), start_ms(trips)])
 
 
 def first_in_each_square(trips: pa.Table) -> pa.Table:

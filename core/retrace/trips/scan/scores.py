@@ -45,7 +45,11 @@ class Scoreboard:
         self.signals += detection.signals
         for signal in detection.signals:
             before = self.cases.get(signal.subject)
-            if signal.subject >= 0 and (not before or signal.replaces(before[1])):
+            if (
+                isinstance(signal.subject, int)
+                and signal.subject >= 0
+                and (not before or signal.replaces(before[1]))
+            ):
                 self.cases[signal.subject] = detector.name, signal
 
     def scorer(self, fleet: FleetTrips) -> Kernel:

@@ -15,6 +15,7 @@ from retrace.trips.rows import filtered
 MIN_OVERLAP_S = 60.0  # Meters are often stopped a little after the next ride has begun.
 # An id such as "unknown" is on many cars at once, nearly all the time.
 PLACEHOLDER_TRIPS, PLACEHOLDER_SHARE = 20, 0.8
+CARRIED = ("row", "start", "arrival", "is_suspect")
 
 
 def has_real_times(trips: pa.Table) -> pa.ChunkedArray:
@@ -27,7 +28,7 @@ def has_real_times(trips: pa.Table) -> pa.ChunkedArray:
 
 def periods(trips: pa.Table) -> pa.Table:
     """When each trip with a driver and a real clock ran. `key` stands for the driver."""
-    trips = filtered(trips.select(["row", "driver_id", "start", "t"]), has_real_times(trips))
+    trips = filtered(trips.select([*CARRIED, "driver_id", "t"]), has_real_times(trips))
     offsets, seconds = ragged.from_arrow(trips["t"])
     start_s = trips["start"].cast(pa.int64()).to_numpy() / 1000
     columns = {
@@ -35,12 +36,12 @@ def periods(trips: pa.Table) -> pa.Table:
         "begin": start_s + seconds[offsets[:-1]],
         "end": start_s + seconds[offsets[1:] - 1],
     }
-    return pa.table(columns | {name: trips[name] for name in ("row", "start")})
+    return pa.table(columns | {name: trips[name] for name in CARRIED})
 
 
 def overlapping(periods: pa.Table) -> pa.Table:
-    """The rows of each two trips that overlap, unless both are earlier trips."""
-    periods = periods.sort_by([("start", "ascending"), ("row", "ascending")])
+    """The rows of each two trips that overlap, unless neither is a suspect."""
+    periods = periods.sort_by([("start", "ascending"), ("arrival", "ascending")])
     trips = periods.select(["begin", "end"]).to_pandas()
     trips["driver"], trips["rank"] = pd.factorize(periods["key"].to_numpy())[0], trips.index
     # A trip can overlap the one before it, and with the earlier one that ends last.
@@ -62,5 +63,6 @@ def overlapping(periods: pa.Table) -> pa.Table:
         for partner, overlap in zip(partners, overlaps, strict=True)
     ]
     pairs = {(int(earlier), later) for partner in chosen for later, earlier in partner.items()}
-    rows = periods["row"].to_numpy()[np.array(list(pairs), int).reshape(-1, 2)]
-    return pa.table(list(rows[rows.max(axis=1) >= 0].T), ["earlier", "later"])
+    ranks = np.array(list(pairs), int).reshape(-1, 2)
+    ranks = ranks[periods["is_suspect"].to_numpy()[ranks].any(axis=1)]
+    return pa.table(list(periods["row"].to_numpy()[ranks].T), ["earlier", "later"])
