@@ -50,6 +50,10 @@ class Batches(ABC):
     def of(table: pa.Table) -> "Batches":
         return _InProcess(list(enumerate(cut(table, table.nbytes // BATCH_BYTES))))
 
+    @abstractmethod
+    def __iter__(self) -> Iterator[pa.Table]:
+        """Brings the batches into this process, a few at a time."""
+
     @property
     @abstractmethod
     def cores(self) -> int:
@@ -139,6 +143,9 @@ class _InProcess(Batches):
     tables: list[Numbered]
     is_local = True
 
+    def __iter__(self) -> Iterator[pa.Table]:
+        return (table for _, table in self.tables)
+
     @property
     def cores(self) -> int:
         return THREADS
@@ -191,6 +198,10 @@ class SparkBatches(Batches):
     parents: tuple["SparkBatches", ...] = ()
     """What these are computed from. Holding them keeps their caches alive."""
     is_local = False
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        for row in self.frame.toLocalIterator(prefetchPartitions=True):
+            yield pa.ipc.open_stream(row["table"]).read_all()
 
     @property
     def cores(self) -> int:

@@ -59,9 +59,10 @@ class TripColumns(Settings):
 
 @dataclass(frozen=True)
 class ScanSettings(Settings):
-    """How far back a scan looks."""
+    """How far back a scan looks, and whether the fleet keeps its trips."""
 
-    history_days: int = setting(30, "Days of earlier scans to check", low=0, high=3650)
+    history_days: int = setting(30, "Days of earlier trips to check", low=0, high=3650)
+    dry_run: bool = setting(False, "Dry run", "Judge the trips, and store nothing.")
     block_bytes: int = 128 * 2**20
     """One task of the search holds at most this many bytes of traces from one area."""
 

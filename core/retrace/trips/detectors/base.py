@@ -25,6 +25,8 @@ class Detection:
     """
     driver_scores: pd.Series | None = None
     """By `driver_id`, from a detector that judges people. A driver it cannot judge is left out."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the user, such as why it could not judge this fleet."""
 
 
 class Detector(Protocol):
