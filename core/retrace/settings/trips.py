@@ -6,6 +6,21 @@ from retrace.settings.base import Settings, column, setting
 
 ORDERS = {"lon-lat": "Longitude first", "lat-lon": "Latitude first"}
 COORDINATES = {"wgs84": "WGS-84 (GPS)", "gcj02": "GCJ-02 (Chinese maps)"}
+DISTANCE_UNITS = {"km": "Kilometres", "mi": "Miles", "m": "Metres"}
+DURATION_UNITS = {"s": "Seconds", "min": "Minutes", "h": "Hours", "ms": "Milliseconds"}
+PICKUP = (
+    "pickup start origin from source begin pickuplocation pickupcentroid startlocation 上车 起点"
+)
+DROPOFF = (
+    "dropoff end destination dest to drop delivery dropofflocation dropoffcentroid endlocation "
+    "下车 终点"
+)
+LON, LAT = "lon lng long longitude x 经度", "lat latitude y 纬度"
+
+
+def _joined(firsts: str, seconds: str) -> str:
+    """The headers that consist of one word of each list, in either order."""
+    return " ".join(f"{a}{b} {b}{a}" for a in firsts.split() for b in seconds.split())
 
 
 @dataclass(frozen=True)
@@ -48,6 +63,66 @@ class TripColumns(Settings):
         "Occupied",
         "occupied occupancy hired openstatus passengerstatus status state 载客状态 载客 状态",
     )
+    pickup_lon: str | None = column("Pick-up longitude", _joined(PICKUP, LON))
+    pickup_lat: str | None = column("Pick-up latitude", _joined(PICKUP, LAT))
+    dropoff_lon: str | None = column("Drop-off longitude", _joined(DROPOFF, LON))
+    dropoff_lat: str | None = column("Drop-off latitude", _joined(DROPOFF, LAT))
+    distance: str | None = column(
+        "Billed distance",
+        " ".join(
+            f"{name}{unit}"
+            for name in (
+                "billeddistance",
+                "metereddistance",
+                "meterdistance",
+                "tripdistance",
+                "distance",
+            )
+            for unit in ("", "km", "m", "mi", "miles", "meters", "metres")
+        )
+        + " billedkm billedm billedmiles meterkm tripkm tripmiles km miles mileage dist"
+        + " 计费里程 里程",
+    )
+    duration: str | None = column(
+        "Billed duration",
+        " ".join(
+            f"{name}{unit}"
+            for name in (
+                "billedduration",
+                "billedtime",
+                "meteredduration",
+                "tripduration",
+                "duration",
+            )
+            for unit in ("", "s", "sec", "secs", "seconds", "min", "mins", "minutes", "ms")
+        )
+        + " billeds billedseconds billedmin billedminutes triptimeinsecs tripseconds tripminutes "
+        "triptime timefrompickuptoarrival 计费时长 时长",
+    )
+    tariff: str | None = column(
+        "Tariff",
+        "tariff ratecode ratecodeid product producttype servicetype ridetype vehicletype 车型",
+    )
+    surge: str | None = column("Surge multiplier", "surgemultiplier surgefactor surge 动态倍数")
+    bonus: str | None = column("Bonus", "bonus bonusamount incentive incentives subsidy 奖励 补贴")
+    device: str | None = column("Device", "deviceid device imei androidid phoneid 设备号 设备id")
+    accuracy: str | None = column(
+        "GPS accuracy",
+        "accuracy accuracym accuracyinmeters horizontalaccuracy gpsaccuracy hacc 精度 定位精度",
+    )
+    altitude: str | None = column(
+        "Altitude",
+        "altitude altitudem altitudeinmeters alt altm altft elevation ele gpsaltitude 海拔 高度",
+    )
+    speed: str | None = column(
+        "Reported speed",
+        "speed reportedspeed gpsspeed speedms speedmps speedkmh speedkph speedmph 速度",
+    )
+    mock: str | None = column(
+        "Mock-location flag",
+        "mock ismock mocked ismocked mockflag mocklocation ismocklocation isfrommockprovider "
+        "frommockprovider issimulatedbysoftware 模拟定位",
+    )
     order: str | None = setting(None, "The two numbers of a point", choices=ORDERS)
     coordinates: str | None = setting(
         None, "Coordinates", "gcj02 for those of Chinese maps.", choices=COORDINATES
@@ -55,6 +130,8 @@ class TripColumns(Settings):
     fix_every: float | None = setting(
         None, "Seconds between fixes, if a route has no times", low=0.001, high=3600
     )
+    distance_unit: str | None = setting(None, "Unit of billed distances", choices=DISTANCE_UNITS)
+    duration_unit: str | None = setting(None, "Unit of billed durations", choices=DURATION_UNITS)
 
 
 @dataclass(frozen=True)

@@ -27,8 +27,11 @@ SET_ASIDE = {
 }
 
 
-def clean(trips: pa.Table) -> pa.Table:
-    """Every trip stays in the table, with counts of what was dropped and any `set_aside` cause."""
+def clean(trips: pa.Table, has_only_ends: bool = False) -> pa.Table:
+    """Every trip stays in the table, with counts of what was dropped and any `set_aside` cause.
+
+    Of a trip's two ends, neither can show that the other is wild.
+    """
     traces = traces_of(trips)
     owners = Ragged(traces.offsets, traces.lon).owners
 
@@ -64,7 +67,7 @@ def clean(trips: pa.Table) -> pa.Table:
 
     unchanged = np.logical_and.reduce([np.diff(row) == 0 for row in traces[1:]])
     repeated = keep(~follows(unchanged))
-    wild = keep(_believable(traces))
+    wild = keep(_believable(traces) | has_only_ends)
 
     sizes = np.diff(traces.offsets)
     causes = {

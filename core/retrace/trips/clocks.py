@@ -31,10 +31,26 @@ def assume_clocks(slices: Sequence[pa.Table], fix_every_s: float | None) -> pa.T
     def with_clock(trips: pa.Table, untimed: np.ndarray) -> pa.Table:
         if gap_s and untimed.any():
             trips = trips.drop_columns("t").append_column("t", _even_clocks(trips, untimed, gap_s))
-        trips = trips.drop_columns("duration_s").append_column("clock", clock.take(untimed * 1))
-        return trips.select(sorted(trips.column_names))
+        return _labelled(trips, clock.take(untimed * 1))
 
     return pa.concat_tables(map(with_clock, slices, untimed))
+
+
+def has_only_ends(trips: pa.Table) -> np.ndarray:
+    """Which trips are a pick-up and a drop-off with no trace. `t` may still hold their duration."""
+    has_two_fixes = pc.equal(pc.list_value_length(trips["t"]), 2)
+    return pc.and_(has_two_fixes, pc.equal(trips["clock"], NONE)).to_numpy()
+
+
+def without_clocks(slices: Sequence[pa.Table]) -> pa.Table:
+    """As `assume_clocks`, for trips that have only two ends. The detectors of traces skip them."""
+    trips = pa.concat_tables(slices)
+    return _labelled(trips, pa.repeat(NONE, len(trips)))
+
+
+def _labelled(trips: pa.Table, clocks: pa.Array) -> pa.Table:
+    trips = trips.drop_columns("duration_s").append_column("clock", clocks)
+    return trips.select(sorted(trips.column_names))
 
 
 def _untimed(trips: pa.Table) -> np.ndarray:

@@ -1,23 +1,29 @@
 """Which column of a file plays which role, and whatever else it takes to read trips from it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from retrace.errors import InputError, UnclearError
+from retrace.errors import InputError, RetraceError, UnclearError
 from retrace.io import values
 from retrace.io.headers import is_unnamed, listing, named_like
 from retrace.io.raw import RawTable
 from retrace.io.values import ParseOptions
-from retrace.trips.reading.guessing import guess_columns, is_row_per_fix, rivals
+from retrace.trips.reading import units
+from retrace.trips.reading.details import can_be_read, is_written_as_time
+from retrace.trips.reading.guessing import DETAIL_ROLES, guess_columns, is_row_per_fix, rivals
+from retrace.trips.reading.normalise import normalise
 from retrace.trips.reading.order import is_lat_first
 from retrace.trips.reading.routes import notation_of, read_routes
-from retrace.trips.roles import ROLES
+from retrace.trips.roles import ENDS, ROLES
 
-OPTIONS = [*ROLES, "order", "coordinates", "fix_every", *ParseOptions().options()]
+UNITS = ["distance_unit", "duration_unit"]
+OPTIONS = [*ROLES, "order", "coordinates", "fix_every", *UNITS, *ParseOptions().options()]
+UNIT_SAMPLE_BYTES = 2**21
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,8 @@ class Reading:
     fix_every_s: float | None = None
     gcj02: bool = False
     settled: bool = False
+    distance_unit: str | None = None
+    duration_unit: str | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Reading":
@@ -41,12 +49,19 @@ class Reading:
             ParseOptions.of(options),
             options.get("fix_every"),
             options.get("coordinates") == "gcj02",
+            distance_unit=options.get("distance_unit"),
+            duration_unit=options.get("duration_unit"),
         )
 
     @property
     def columns(self) -> dict[str, str]:
         """The roles that have a column."""
         return {role: name for role, name in self.roles.items() if name}
+
+    @property
+    def has_only_ends(self) -> bool:
+        """Whether the table gives each trip's pick-up and drop-off, and no trace."""
+        return all(map(self.roles.get, ENDS))
 
 
 def settle(raw: RawTable, reading: Reading) -> Reading:
@@ -66,25 +81,52 @@ def settle(raw: RawTable, reading: Reading) -> Reading:
     if "route" in roles:
         if lat_first is None:
             lat_first = _route_has_lat_first(table, roles["route"], parse_options)
-    elif is_unnamed(roles["lon"]) and not {"lon", "lat"} & set(reading.roles):
+    elif is_unnamed(roles.get("lon", "")) and not {"lon", "lat"} & set(reading.roles):
         if lat_first is None:
             pair = (values.sample(table[roles[role]]) for role in ("lon", "lat"))
             lat_first = is_lat_first(*(values.to_numbers(c, values.EITHER_MARK) for c in pair))
         if lat_first:
             roles["lon"], roles["lat"] = roles["lat"], roles["lon"]
     roles = dict.fromkeys(ROLES, "") | roles
-    return replace(
+    reading = replace(
         reading, roles=roles, lat_first=lat_first, parse_options=parse_options, settled=True
     )
+    return _with_units(raw, reading)
+
+
+def _with_units(raw: RawTable, reading: Reading) -> Reading:
+    """A unit that was not given is the header's, or else the one that fits the first trips."""
+    metered, timed = reading.roles["distance"], reading.roles["duration"]
+    distance = reading.distance_unit or units.unit_in(metered, units.METRES)
+    duration = reading.duration_unit or units.unit_in(timed, units.SECONDS)
+    if timed and (
+        is_written_as_time(raw.table[timed]) or pa.types.is_duration(raw.table[timed].type)
+    ):
+        duration = "s"
+    if (metered and not distance) or (timed and not duration):
+        with suppress(RetraceError):  # It comes up again, once all the rows are read.
+            as_written = replace(reading, distance_unit=None, duration_unit=None)
+            trips = normalise(raw.slices(UNIT_SAMPLE_BYTES)[0], as_written)[0]
+            distance = distance or (units.distance_unit(trips) if metered else None)
+            duration = duration or (units.duration_unit(trips) if timed else None)
+    return replace(reading, distance_unit=distance, duration_unit=duration)
 
 
 def _check(table: pa.Table, roles: Mapping[str, str]) -> None:
-    if "route" not in roles and not {"lon", "lat"} <= roles.keys():
+    has_ends = set(ENDS) <= roles.keys()
+    if "route" not in roles and not {"lon", "lat"} <= roles.keys() and not has_ends:
         raise InputError(
             f"No GPS positions were found among the columns {listing(table.column_names)}. "
             "Choose a route such as [[lon, lat], ...] (`route`), "
-            "or a longitude and a latitude (`lon`, `lat`)."
+            "a longitude and a latitude (`lon`, `lat`), or each trip's two ends "
+            "(`pickup_lon`, `pickup_lat`, `dropoff_lon`, `dropoff_lat`)."
         )
+    for role in DETAIL_ROLES:
+        if role in roles and not can_be_read(role, table[roles[role]]):
+            raise InputError(
+                f"The column {roles[role]} cannot be read as the {ROLES[role].label.lower()}. "
+                f"Choose another column or none (`{role}`)."
+            )
     if "route" in roles and not notation_of(table[roles["route"]]):
         raise InputError(
             f"The column {roles['route']} holds no lists such as [[lon, lat], ...], WKT lines or "
@@ -96,7 +138,7 @@ def _check(table: pa.Table, roles: Mapping[str, str]) -> None:
             seconds = values.to_seconds(column, ParseOptions(".", True, "UTC"))
             if np.isfinite(seconds).any() or not len(values.to_text(column).drop_null()):
                 continue
-        elif "day" in roles or role == "end-time" or is_row_per_fix(table, roles):
+        elif "day" in roles or role == "end-time" or has_ends or is_row_per_fix(table, roles):
             continue
         raise InputError(
             f"{values.to_text(column).drop_null()[0]} is not a date with a time. "

@@ -20,10 +20,11 @@ from retrace.io.raw import RawTable
 from retrace.io.threads import on_all_cores
 from retrace.store.folders import WorkspaceFolder
 from retrace.trips.clean import SET_ASIDE, clean
-from retrace.trips.clocks import assume_clocks
+from retrace.trips.clocks import assume_clocks, without_clocks
 from retrace.trips.columns import Reading, settle
 from retrace.trips.geometry import Traces, traces_of
 from retrace.trips.keys import hash_text, trip_keys
+from retrace.trips.reading.details import DETAILS, with_all_details
 from retrace.trips.reading.gcj02 import to_wgs84
 from retrace.trips.reading.guessing import is_row_per_fix
 from retrace.trips.reading.local_time import mend_clocks
@@ -93,6 +94,11 @@ class Dataset:
         sizes = pc.list_value_length(self.trips["t"])
         for numbers in (keys, fares, lines, *map(to_numpy, [*firsts, sizes])):
             digest.update(np.nan_to_num(numbers, nan=-1).tobytes())
+        for name in DETAILS.names:  # A dataset that has none of these keeps the id it always had.
+            if (column := self.trips[name]).null_count < len(column):
+                is_text = column.type == pa.string()
+                numbers = hash_text(column, keys) if is_text else to_numpy(column.fill_null(-1))
+                digest.update(name.encode() + numbers.tobytes())
         return digest.hexdigest()[:16]
 
     def followed_by(self, other: "Dataset") -> "Dataset":
@@ -114,6 +120,9 @@ class Dataset:
         if "zone" not in trips.column_names:  # The first release did not record it.
             position = trips.column_names.index("set_aside")
             trips = trips.add_column(position, "zone", pa.nulls(len(trips), pa.string()))
+        if not set(DETAILS.names) <= set(trips.column_names):  # Nor did the second these.
+            trips, last = with_all_details(trips), ["set_aside", "row"]
+            trips = trips.select([*sorted(set(trips.column_names) - set(last)), *last])
         dataset = cls(stored.metadata["name"], trips, rejected, stored.metadata["simulated"])
         vars(dataset)["id"] = dataset_id  # Known, so not worked out again.
         return dataset
@@ -123,7 +132,8 @@ def prepare(raw: RawTable, reading: Reading) -> tuple[pa.Table, pa.Table]:
     """The cleaned trips and rejected rows of a table, or of a part of it that holds whole trips."""
 
     def finish(trips: pa.Table) -> pa.Table:
-        trips = clean(mend_clocks(_identified(trips), zone))
+        trips = clean(mend_clocks(_identified(trips), zone), reading.has_only_ends)
+        trips = with_all_details(trips)
         return to_wgs84(trips) if reading.gcj02 else trips
 
     with blaming(raw):
@@ -136,6 +146,8 @@ def prepare(raw: RawTable, reading: Reading) -> tuple[pa.Table, pa.Table]:
         else:
             parts = raw.slices(SLICE_BYTES)
             slices = on_all_cores(lambda part: finish(normalise(part, reading)[0]), parts)
+    if reading.has_only_ends:
+        return without_clocks(slices), rejected
     return assume_clocks(slices, reading.fix_every_s), rejected
 
 

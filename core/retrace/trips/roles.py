@@ -4,3 +4,5 @@ from retrace.settings.trips import TripColumns
 
 ROLES = {name.replace("_", "-"): role for name, role in TripColumns.roles().items()}
 ALIASES = {name: role.aliases for name, role in ROLES.items()}
+ENDS = ("pickup-lon", "pickup-lat", "dropoff-lon", "dropoff-lat")
+"""The positions of a trip that has no trace."""

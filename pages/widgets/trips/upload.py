@@ -42,9 +42,10 @@ from retrace.api.views.trips import (
 )
 from retrace.errors import RetraceError, UnclearError
 from retrace.settings.reading import ReadOptions
-from retrace.settings.trips import COORDINATES, ORDERS, TripColumns
+from retrace.settings.trips import COORDINATES, DISTANCE_UNITS, DURATION_UNITS, ORDERS, TripColumns
 
 PREVIEW_ROUTES, PREVIEW_TRIPS = 12, 50_000
+UNITS = {"distance_unit": DISTANCE_UNITS, "duration_unit": DURATION_UNITS}
 KINDS = "CSV or other text, Excel, Parquet, JSON, GeoJSON, GPX or PLT. For a folder, upload a zip."
 
 
@@ -151,17 +152,13 @@ def _guess(raw: RawTable) -> dict[str, str]:
 def _ask(form: Form) -> None:
     st.subheader(f"Columns of {plain(form.raw.name)}", anchor=False)
     st.caption(f"{len(form.raw.table):,} rows, read as {plain(form.raw.format)}.")
-    headers = {name: name for name in form.raw.table.column_names}
-    slots = st.columns(3)
-    for position, (name, role) in enumerate(ROLES.items()):
-        with slots[position % 3]:
-            choose(
-                role.label,
-                headers,
-                form.key_of(name),
-                None,
-                "None" if name in form.guess else "Open",
-            )
+    names = list(ROLES)
+    usual, further = names[: names.index("pickup-lon")], names[names.index("pickup-lon") :]
+    _ask_roles(form, usual)
+    with st.expander("Two ends, billing and device", any(map(form.guess.get, further))):
+        _ask_roles(form, further)
+        for name, units in UNITS.items():
+            choose(TripColumns.declared()[name].label, units, form.key_of(name), None, "Guessed")
     with st.expander("Dates, decimals, coordinates and clock"):
         ask_parse_options(form.key)
         choose("The two numbers of a point", ORDERS, form.key_of("order"))
@@ -175,6 +172,15 @@ def _ask(form: Form) -> None:
         )
     with st.expander("First rows"):
         show_first_rows(form.raw)
+
+
+def _ask_roles(form: Form, names: Sequence[str]) -> None:
+    headers = {name: name for name in form.raw.table.column_names}
+    slots = st.columns(3)
+    for position, name in enumerate(names):
+        with slots[position % 3]:
+            blank = "None" if name in form.guess else "Open"
+            choose(ROLES[name].label, headers, form.key_of(name), None, blank)
 
 
 def _load(forms: Sequence[Form], key: str) -> Dataset:

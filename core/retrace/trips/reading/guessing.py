@@ -13,11 +13,23 @@ from retrace.io.headers import guess_roles, is_unnamed, named_like
 from retrace.io.raw import RawTable, rejections
 from retrace.io.values import ParseOptions
 from retrace.trips.reading.cutting import occupancy
+from retrace.trips.reading.details import BILLED, MEASURED, NAMED, can_be_read
 from retrace.trips.reading.routes import notation_of
-from retrace.trips.roles import ALIASES
+from retrace.trips.roles import ALIASES, ENDS
 
 BARE_ID = "id 编号"
 DEVICE_OWNERS = "userid user uid"
+DETAIL_ROLES = [*BILLED, *NAMED, *MEASURED]
+# Further headers that tables of orders have, and tables of fixes use for something else.
+ORDER_ALIASES = {
+    "driver": "courierid courier hacklicense",
+    "rider": "userid user clientid",
+    "time": "tpeppickupdatetime lpeppickupdatetime tripstarttimestamp starttimestamp pickupat",
+    "end-time": "tpepdropoffdatetime lpepdropoffdatetime tripendtimestamp endtimestamp dropoffat "
+    "arrivalatdestinationtime arrivaltime completedat",
+}
+# Among fixes, a plain "distance" or "duration" is that of one step, or an odometer's.
+BILLED_WORDS = ("billed", "meter", "trip", "计费")
 # If most ids last longer than this, they are vehicles' rather than trips'.
 LONGEST_TRIP_S = 2 * 3600
 HEAD_ROWS = 20_000
@@ -29,29 +41,37 @@ def guess_columns(raw: RawTable, chosen: Mapping[str, str]) -> dict[str, str]:
     """Guesses each role's column. Unnamed coordinates are `lon` and `lat` in their order."""
     table, chosen = raw.table, dict(chosen)
     if "route" not in chosen:
-        by_points = chosen.get("lon") or chosen.get("lat")
+        by_points = chosen.get("lon") or chosen.get("lat") or all(map(chosen.get, ENDS))
         chosen["route"] = "" if by_points else next(iter(route_columns(table)), "")
-    roles = guess_roles(table.column_names, ALIASES, chosen)
+    aliases = {role: ALIASES[role] for role in ALIASES if role not in [*DETAIL_ROLES, *ENDS]}
+    if all(chosen.get(role) for role in ENDS):
+        chosen = {"lon": "", "lat": ""} | chosen
+    roles = guess_roles(table.column_names, aliases, chosen)
     if all(map(is_unnamed, table.column_names)):
         roles = _by_values(table, roles, chosen)
     if "route" in roles:
         roles = {role: name for role, name in roles.items() if role not in ("lon", "lat")}
+    if "route" in roles or {"lon", "lat"} <= roles.keys():
+        roles = {role: name for role, name in roles.items() if role not in ENDS}
+    else:
+        roles = _with_ends(table, roles, chosen)
     _sort_out_times(table, roles, chosen)
     if is_row_per_fix(table, roles):
         _sort_out_ids(raw, roles, chosen)
     if "id" in roles or not is_row_per_fix(table, roles):
         roles.pop("occupied", None)
-    return roles
+    return roles | _details(table, roles, chosen)
 
 
 def holding_trips(tables: Sequence[RawTable]) -> list[RawTable]:
     """A list of cabs or labels in a folder of tracks is passed over, and counted."""
+    guesses = [guess_columns(raw, {}).keys() for raw in tables] if len(tables) > 1 else []
+    traced = {"route", "lon"}
+    positions = traced if any(traced & roles for roles in guesses) else set(ENDS)
     others = [
         raw
-        for raw in tables
-        if len(tables) > 1
-        and all("/" in part.file for part in raw.parts)
-        and not {"route", "lon"} & guess_columns(raw, {}).keys()
+        for raw, roles in zip(tables, guesses, strict=False)
+        if all("/" in part.file for part in raw.parts) and not positions & roles
     ]
     if not others or len(others) == len(tables):
         return list(tables)
@@ -87,6 +107,44 @@ def route_columns(table: pa.Table) -> list[str]:
     """A route is known by its values: a column called "route" may hold a bus line's name."""
     routes = [name for name in table.column_names if notation_of(table[name])]
     return list(dict.fromkeys(named_like(routes, ALIASES["route"]) + routes))
+
+
+def _with_ends(table: pa.Table, roles: dict[str, str], chosen: Mapping[str, str]) -> dict[str, str]:
+    """The roles of a table of orders, if it has all four coordinates of their two ends."""
+    headers = table.column_names
+    found = roles | _more(headers, {role: ALIASES[role] for role in ENDS}, roles, chosen)
+    if not set(ENDS) <= found.keys():
+        return roles
+    found = {role: name for role, name in found.items() if role not in ("lon", "lat", "fix-times")}
+    found |= _more(headers, ORDER_ALIASES, found, chosen)
+    # Beside a customer and no driver, a "rider" is the courier who rides the bike.
+    is_open = not {"driver", "rider"} & chosen.keys() and "driver" not in found
+    if is_open and named_like([found.get("rider", "")], "riderid rider"):
+        customers = {"customer": f"{ALIASES['rider']} {ORDER_ALIASES['rider']}"}
+        if customer := _more(headers, customers, found, {}).get("customer"):
+            found["driver"], found["rider"] = found["rider"], customer
+    return found
+
+
+def _details(table: pa.Table, roles: dict[str, str], chosen: Mapping[str, str]) -> dict[str, str]:
+    """They get only the columns that no other role has, and that hold what their names say."""
+    found = _more(table.column_names, {role: ALIASES[role] for role in DETAIL_ROLES}, roles, chosen)
+    for role in ("distance", "duration") if is_row_per_fix(table, roles) else ():
+        if not found.get(role, "").lower().startswith(BILLED_WORDS):
+            found.pop(role, None)
+    return {role: name for role, name in found.items() if can_be_read(role, table[name])}
+
+
+def _more(
+    headers: list[str],
+    aliases: Mapping[str, str],
+    roles: Mapping[str, str],
+    chosen: Mapping[str, str],
+) -> dict[str, str]:
+    """Free headers for those of these roles that are still open."""
+    free = [header for header in headers if header not in roles.values()]
+    still_open = {role: aliases[role] for role in aliases if role not in {*roles, *chosen}}
+    return guess_roles(free, still_open, {})
 
 
 def _by_values(table: pa.Table, roles: dict[str, str], chosen: Mapping[str, str]) -> dict[str, str]:

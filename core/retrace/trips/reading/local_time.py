@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from retrace.trips.clock_changes import ClockChange, changes_near
+from retrace.trips.clock_changes import DAY_S, ClockChange, changes_near
 from retrace.trips.geometry import Traces, traces_of, unwrapped
 
 # A change of clocks leaves a gap of at least this length between two fixes, once they are sorted.
@@ -24,7 +24,7 @@ def mend_clocks(trips: pa.Table, zone: str | None) -> pa.Table:
     for trip in np.flatnonzero((abs(first_s) > LATEST_FIRST_FIX_S) & np.isnan(start_s)).tolist():
         mended[trip] = seconds[offsets[trip] : offsets[trip + 1]] - first_s[trip]
     if zone is not None:
-        for trip in _with_gaps(traces, start_s):
+        for trip in _near_changes(_with_gaps(traces, start_s), start_s, zone):
             fixes = slice(offsets[trip], offsets[trip + 1])
             moments_s = start_s[trip] + seconds[fixes]
             for change in changes_near(start_s[trip], zone):
@@ -50,6 +50,12 @@ def _with_gaps(traces: Traces, start_s: np.ndarray) -> np.ndarray:
     after = np.flatnonzero(abs(np.diff(traces.seconds)) >= SHORTEST_GAP_S) + 1
     trips = np.searchsorted(traces.offsets, after, "right") - 1
     return np.unique(trips[(traces.offsets[trips] != after) & ~np.isnan(start_s[trips])])
+
+
+def _near_changes(trips: np.ndarray, start_s: np.ndarray, zone: str) -> np.ndarray:
+    """Those of these trips that began within a day or so of a change."""
+    days, day = np.unique(start_s[trips] // DAY_S, return_inverse=True)
+    return trips[np.array([bool(changes_near(each * DAY_S, zone)) for each in days], bool)[day]]
 
 
 def _places(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:

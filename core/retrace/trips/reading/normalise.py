@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -15,18 +16,23 @@ from retrace.io.raw import REJECTED, RawTable
 from retrace.io.threads import on_all_cores
 from retrace.io.values import EARLIEST_EPOCH_S, ParseOptions
 from retrace.trips.clock_changes import DAY_S, UNKNOWN_ZONE
-from retrace.trips.columns import Reading
 from retrace.trips.geometry import Traces
 from retrace.trips.reading.cutting import Fixes
+from retrace.trips.reading.details import DETAILS, per_trip, read_details
 from retrace.trips.reading.fixes import PEOPLE, gather
 from retrace.trips.reading.guessing import is_row_per_fix
 from retrace.trips.reading.routes import read_routes
+from retrace.trips.reading.units import METRES, SECONDS
+from retrace.trips.roles import ENDS
+
+if TYPE_CHECKING:
+    from retrace.trips.columns import Reading
 
 LATEST_EPOCH_S = 1e10
 Cells = Mapping[str, pa.ChunkedArray]
 
 
-def normalise(raw: RawTable, reading: Reading) -> tuple[pa.Table, pa.Table]:
+def normalise(raw: RawTable, reading: "Reading") -> tuple[pa.Table, pa.Table]:
     """The trips in the order of their first rows, and the rows that belong to none.
 
     The reading must be settled.
@@ -57,13 +63,24 @@ def normalise(raw: RawTable, reading: Reading) -> tuple[pa.Table, pa.Table]:
         "line": raw.lines[rows],
         "row_id": raw.row_ids(rows),
     }
+    columns |= {name: trips[name] for name in DETAILS.names if name in trips.column_names}
+    sizes = {
+        "billed_m": METRES.get(reading.distance_unit or ""),
+        "billed_s": SECONDS.get(reading.duration_unit or ""),
+    }
+    for name, size in sizes.items():
+        if size and name in columns:
+            columns[name] = pc.multiply(columns[name], pa.scalar(size, pa.float32()))
+    if reading.has_only_ends:
+        billed_s = columns["billed_s"].to_numpy() if "billed_s" in columns else absent
+        columns["t"] = _clock_of_ends(duration_s, billed_s if sizes["billed_s"] else absent)
     table = pa.table(columns)
     if (np.diff(rows) < 0).any():
         table = table.take(np.argsort(rows))
     return table, pa.concat_tables([REJECTED.empty_table(), *rejected])
 
 
-def zone_of(raw: RawTable, reading: Reading) -> str | None:
+def zone_of(raw: RawTable, reading: "Reading") -> str | None:
     """The zone that the table's local times are read in, or None if its times name instants."""
     cells = {role: values.sample(raw.table[name], rows=2) for role, name in reading.columns.items()}
 
@@ -85,7 +102,7 @@ def zone_of(raw: RawTable, reading: Reading) -> str | None:
     return (reading.parse_options.timezone or UNKNOWN_ZONE) if is_local else None
 
 
-def _from_fixes(raw: RawTable, cells: Cells, reading: Reading) -> tuple[pa.Table, list[pa.Table]]:
+def _from_fixes(raw: RawTable, cells: Cells, reading: "Reading") -> tuple[pa.Table, list[pa.Table]]:
     def read(role: str) -> np.ndarray:
         if role in ("lon", "lat"):
             return values.to_numbers(cells[role], values.EITHER_MARK)
@@ -102,7 +119,7 @@ def _from_fixes(raw: RawTable, cells: Cells, reading: Reading) -> tuple[pa.Table
     found = gather(raw, reading.columns, Fixes(lon, lat, when))
     offsets, rows = found.offsets, found.rows
     traces = Traces(offsets, *on_all_cores(lambda axis: axis[rows], [lon, lat, clock]))
-    start = _extreme(np.fmin, offsets, traces.seconds if clock is time else time[rows])
+    start = per_trip(np.fmin, Ragged(offsets, traces.seconds if clock is time else time[rows]))
     if clock is time:
         start[start < EARLIEST_EPOCH_S] = np.nan
     traces, start = _start_clocks(traces, start)
@@ -112,14 +129,15 @@ def _from_fixes(raw: RawTable, cells: Cells, reading: Reading) -> tuple[pa.Table
         "reordered": found.reordered,
         "unreadable": np.zeros(len(start), bool),
     }
-    trips["row"] = _extreme(np.fmin, offsets, rows).astype(np.int64)
+    trips["row"] = per_trip(np.fmin, Ragged(offsets, rows)).astype(np.int64)
     if "fare" in cells:  # It may stand on one fix only, or run up as a meter does.
         fares = values.to_numbers(cells["fare"], reading.parse_options.decimal)
-        trips["fare"] = _extreme(np.fmax, offsets, fares[rows])
+        trips["fare"] = per_trip(np.fmax, Ragged(offsets, fares[rows]))
+    trips |= read_details(cells, Ragged(offsets, rows), reading.parse_options.decimal)
     return pa.table(trips), found.rejected
 
 
-def _from_rows(cells: Cells, reading: Reading) -> tuple[pa.Table, list[pa.Table]]:
+def _from_rows(cells: Cells, reading: "Reading") -> tuple[pa.Table, list[pa.Table]]:
     traces, unreadable = _read_traces(cells, reading)
     _check_coordinates(traces.lon, traces.lat)
     start = np.full(len(unreadable), np.nan)
@@ -131,7 +149,15 @@ def _from_rows(cells: Cells, reading: Reading) -> tuple[pa.Table, list[pa.Table]
     trips["row"] = np.arange(len(start))
     if "fare" in cells:
         trips["fare"] = values.to_numbers(cells["fare"], reading.parse_options.decimal)
+    own_rows = Ragged.of_matrix(np.arange(len(start))[:, None])
+    trips |= read_details(cells, own_rows, reading.parse_options.decimal)
     return pa.table(trips | traces.columns()), []
+
+
+def _clock_of_ends(duration_s: np.ndarray, billed_s: np.ndarray) -> pa.Array:
+    """0 and the duration, which is the billed one if there is no end time. NaN if not positive."""
+    seconds = np.where(np.isnan(duration_s), billed_s, duration_s).round(3)
+    return Ragged.of_matrix(np.where(seconds > 0, seconds, np.nan)[:, None] * [0, 1]).to_arrow()
 
 
 def _times(cells: Cells, role: str, parse_options: ParseOptions) -> np.ndarray:
@@ -146,8 +172,14 @@ def _times(cells: Cells, role: str, parse_options: ParseOptions) -> np.ndarray:
     return values.to_seconds(column, parse_options)
 
 
-def _read_traces(cells: Cells, reading: Reading) -> tuple[Traces, np.ndarray]:
+def _read_traces(cells: Cells, reading: "Reading") -> tuple[Traces, np.ndarray]:
     """Also says which rows were unreadable. Those are left with no fixes."""
+    if reading.has_only_ends:
+        ends = np.column_stack(
+            [values.to_numbers(cells[each], values.EITHER_MARK) for each in ENDS]
+        )
+        (offsets, east), north = Ragged.of_matrix(ends[:, ::2]), ends[:, 1::2].ravel()
+        return Traces(offsets, east, north, np.full(len(east), np.nan)), np.zeros(len(ends), bool)
     if "route" in cells:
         offsets, *axes, seconds, unreadable = read_routes(cells["route"], reading.parse_options)
         lon, lat = (Ragged(offsets, axis) for axis in axes[:: -1 if reading.lat_first else 1])
@@ -186,7 +218,7 @@ def _check_coordinates(lon: np.ndarray, lat: np.ndarray) -> None:
 def _start_clocks(traces: Traces, start: np.ndarray) -> tuple[Traces, np.ndarray]:
     """Where fixes carry dates, the earliest is the start and the others count from it."""
     earliest, latest = (
-        _extreme(edge, traces.offsets, traces.seconds) for edge in (np.fmin, np.fmax)
+        per_trip(edge, Ragged(traces.offsets, traces.seconds)) for edge in (np.fmin, np.fmax)
     )
     dated = earliest > EARLIEST_EPOCH_S
     # A time that never moves on is the trip's start or its date, and no clock.
@@ -194,13 +226,6 @@ def _start_clocks(traces: Traces, start: np.ndarray) -> tuple[Traces, np.ndarray
     seconds = np.repeat(zero, np.diff(traces.offsets))
     np.subtract(traces.seconds, seconds, out=seconds).round(3, out=seconds)
     return traces._replace(seconds=seconds), np.where(dated, earliest, start)
-
-
-def _extreme(edge: np.ufunc, offsets: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    filled = np.diff(offsets) > 0
-    extremes = np.full(len(filled), np.nan)
-    extremes[filled] = edge.reduceat(numbers, offsets[:-1][filled])
-    return extremes
 
 
 def _timestamps(seconds: np.ndarray) -> pa.Array:

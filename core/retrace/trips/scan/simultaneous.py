@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from retrace.arrays import ragged
-from retrace.trips.clocks import RECORDED
+from retrace.trips.clocks import RECORDED, has_only_ends
 from retrace.trips.keys import hash_text
 from retrace.trips.rows import filtered
 
@@ -22,7 +22,10 @@ def has_real_times(trips: pa.Table) -> pa.ChunkedArray:
     """Which usable trips have a driver, and a date and a clock that can be believed."""
     known = [trips["driver_id"].is_valid(), trips["start"].is_valid(), trips["set_aside"].is_null()]
     # A clock that starts again gives every trip the same wrong time.
-    believed = [pc.equal(trips["clock"], RECORDED), pc.invert(trips["misdated"])]
+    timed = pc.equal(trips["clock"], RECORDED).to_numpy()
+    if (ends := has_only_ends(trips)).any():
+        timed[ends] = np.isfinite(pc.list_element(trips["t"].filter(ends), 1).to_numpy())
+    believed = [pa.array(timed), pc.invert(trips["misdated"])]
     return reduce(pc.and_, known + believed)
 
 

@@ -9,7 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from retrace.cases.signals import Signal
-from retrace.trips.scan.projection import Projection, time_order
+from retrace.trips.geometry import traces_of
+from retrace.trips.rows import filtered
+from retrace.trips.scan.projection import Projection, flatten, is_comparable, time_order
 from retrace.trips.tracks import SECONDS, Tracks
 
 
@@ -18,12 +20,20 @@ class Timeline:
     """A trip's position here is its rank: only a lower rank can be its source."""
 
     trips: pa.Table
-    tracks: Tracks
+    projection: Projection
 
     @classmethod
     def of(cls, trips: pa.Table, projection: Projection) -> "Timeline":
-        trips = trips.take(time_order(trips))
-        return cls(trips, projection.tracks_of(trips))
+        return cls(trips.take(time_order(trips)), projection)
+
+    @cached_property
+    def tracks(self) -> Tracks:
+        """The projection knows only comparable trips. Any other is measured from its first fix."""
+        traces, known = traces_of(self.trips), is_comparable(self.trips)
+        centres = np.append(traces.lon + 1j * traces.lat, 0)[traces.offsets[:-1]]
+        regions = self.projection.region_of(filtered(self.trips, known))
+        centres[known] = self.projection.centres[regions]
+        return flatten(traces, centres)
 
     @cached_property
     def rows(self) -> np.ndarray:
