@@ -1,7 +1,7 @@
-"""The overlap detector: a driver is in two places at once, or bills one ride twice."""
+"""The overlap detector: two trips that one driver, or one rider, cannot both have made."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,24 +11,28 @@ import pyarrow as pa
 from retrace.cases.evidence import Evidence
 from retrace.cases.signals import Signal
 from retrace.trips.clock_changes import ClockChange, changes_near
+from retrace.trips.clocks import has_only_ends
+from retrace.trips.detectors import common, jumps, two_cars
 from retrace.trips.detectors.base import Detection
-from retrace.trips.detectors.replay.reasons import REPLAY
-from retrace.trips.detectors.same_ride import same_ride
-from retrace.trips.detectors.side_by_side import SideBySide
+from retrace.trips.detectors.same_ride import BILLED_TWICE, same_ride
+from retrace.trips.detectors.side_by_side import SideBySide, one_after_another
 from retrace.trips.detectors.wording import distance, duration
 from retrace.trips.geometry import DEGREE_M, traces_of, unwrapped
+from retrace.trips.measures import apart_m, places_along, times_s
 from retrace.trips.scan.fleet import FleetTrips
 from retrace.trips.scan.simultaneous import MIN_OVERLAP_S, has_real_times
-from retrace.trips.scan.thresholds import FLAGGED
 from retrace.trips.scan.timeline import Timeline
 
-TWO_PLACES = "Two places at once"
+TWO_PLACES, TWO_CARS = "Two places at once", "Rider in two cars"
 # An overlap is a fact rather than an estimate. The doubt left is that the export may be at fault.
 PROBABILITY = 0.9
+TWO_CARS_PROBABILITY = 0.6  # The rider may have booked one for a friend.
 TOGETHER_M, APART_M = 150.0, 1_000.0
 UNSEEN_SPEED_M_S = 15.0  # How far a car may stray from the straight line between two fixes.
 # If this many drivers overlap in a distant zone's repeated hour, the file keeps that zone's time.
 DRIVERS_SHOWING_ZONE = 3
+# Where a greater share of the trips with two ends overlap, couriers carry several orders at once.
+STACKED_SHARE = 0.05
 
 
 class Overlap(NamedTuple):
@@ -39,34 +43,80 @@ class Overlap(NamedTuple):
     together: bool
 
 
+Examine = Callable[[Timeline, int, int], Overlap | None]
+
+
 class OverlapDetector:
     name = "overlap"
     columns: tuple[str, ...] = ("driver_id", "start")
 
     def detect(self, fleet: FleetTrips, earlier: Sequence[Signal]) -> Detection:
-        timeline = fleet.timeline(fleet.simultaneous_rows)
-        ranks = (timeline.ranks_of(rows.to_numpy()).tolist() for rows in fleet.simultaneous.columns)
-        examined = (_examine(timeline, *pair) for pair in sorted(zip(*ranks, strict=True)))
-        overlaps = [overlap for overlap in examined if overlap]
-        excused = _due_to_clock_changes(timeline, [each for each in overlaps if not each.together])
-        # A replay's times are invented, so the honest trip that it overlaps is not accused.
-        replays = {
-            each.subject for each in earlier if each.kind == REPLAY and each.score >= FLAGGED
-        }
+        by_driver = np.column_stack([rows.to_numpy() for rows in fleet.simultaneous.columns])
+        by_rider = two_cars.find(fleet)
+        timeline = fleet.timeline(np.append(by_driver, by_rider))
+        drivers, riders = (
+            np.unique(timeline.ranks_of(rows.ravel()).reshape(-1, 2), axis=0)
+            for rows in (by_driver, by_rider)
+        )
+        begin_s, end_s = times_s(timeline.trips)
+        follows = end_s[drivers[:, 0]] - begin_s[drivers[:, 1]] < MIN_OVERLAP_S
+        # A forgery's times are invented, so the honest trip that it overlaps is not accused.
+        forged = common.flagged_rows([each for each in earlier if each.kind != BILLED_TWICE])
+        is_forged = np.isin(timeline.rows, list(forged))
+        is_flagged = np.isin(timeline.rows, list(common.flagged_rows(earlier)))
+        at_once = drivers[~follows & ~is_forged[drivers].any(axis=1)]
+        suspects = common.count_trips(fleet, common.is_usable)[1] if len(drivers) else 0
+        stacked = has_only_ends(timeline.trips)[at_once].any(axis=1)
+        if stacked.sum() > max(common.WIDESPREAD_TRIPS, STACKED_SHARE * suspects):
+            at_once = at_once[~stacked]
         signals = [
             replace(_signal(timeline, overlap), is_certain=True)
-            for overlap in overlaps
-            if overlap not in excused
-            and replays.isdisjoint(timeline.rows[[overlap.earlier, overlap.later]])
+            for overlap in _overlaps(timeline, at_once, _examine)
         ]
-        return Detection(signals, _usual_scores)
+        is_flagged |= np.isin(timeline.rows, list(common.flagged_rows(signals)))
+        riders, jumped = (
+            pairs[~is_flagged[pairs].any(axis=1)] for pairs in (riders, drivers[follows])
+        )
+        signals += [
+            _in_two_cars(timeline, overlap)
+            for overlap in _overlaps(timeline, riders, _examine_rider)
+            if not overlap.together
+        ]
+        if common.is_widespread(len(jumped), suspects):
+            note = (
+                f"{len(jumped):,} trips begin too far from their driver's last one. "
+                "None is flagged for it: check that a driver's id stands for one car."
+            )
+            return Detection(signals, _usual_scores, notes=(note,))
+        return Detection(signals + jumps.signals(timeline, jumped), _usual_scores)
 
     def explain(self, case: Mapping[str, Any], trips: pa.Table) -> list[Evidence]:
-        return SideBySide(trips[:2], ["This trip", "The other trip"]).evidence()
+        names = ["This trip", "The other trip"]
+        if case["kind"] == jumps.JUMP or has_only_ends(trips[:2]).any():
+            return one_after_another(trips[:2], names)
+        return SideBySide(trips[:2], names).evidence()
 
 
 def _usual_scores(trips: pa.Table) -> np.ndarray:
     return np.where(has_real_times(trips), 0.0, np.nan)
+
+
+def _overlaps(timeline: Timeline, pairs: np.ndarray, examine: Examine) -> list[Overlap]:
+    examined = (examine(timeline, *pair) for pair in pairs.tolist())
+    overlaps = [overlap for overlap in examined if overlap]
+    excused = _due_to_clock_changes(timeline, [each for each in overlaps if not each.together])
+    return [overlap for overlap in overlaps if overlap not in excused]
+
+
+def _in_two_cars(timeline: Timeline, overlap: Overlap) -> Signal:
+    other = timeline.record(overlap.earlier)
+    reason = (
+        f"{TWO_CARS}: for {duration(overlap.overlap_s)} rider {other['rider_id']} was also on "
+        f"trip {other['trip_id']} with driver {other['driver_id']}, "
+        f"{distance(overlap.distance_m)} away."
+    )
+    ranks = overlap.later, overlap.earlier
+    return timeline.signal(ranks[0], TWO_CARS_PROBABILITY, TWO_CARS, reason, ranks[1])
 
 
 def _signal(timeline: Timeline, overlap: Overlap) -> Signal:
@@ -80,6 +130,8 @@ def _signal(timeline: Timeline, overlap: Overlap) -> Signal:
 
 def _examine(timeline: Timeline, earlier: int, later: int) -> Overlap | None:
     """In degrees, because the two may be in different regions."""
+    if has_only_ends(timeline.trips.take([earlier, later])).any():
+        return _examine_ends(timeline, earlier, later, may_be_pooled=True)
     first, second = (traces_of(timeline.trips.slice(rank, 1)) for rank in (earlier, later))
     seconds = second.seconds + timeline.start_s[later] - timeline.start_s[earlier]
     during = (seconds >= first.seconds[0]) & (seconds <= first.seconds[-1])
@@ -96,6 +148,31 @@ def _examine(timeline: Timeline, earlier: int, later: int) -> Overlap | None:
         return None
     overlap_s = min(first.seconds[-1], seconds[0] + np.ptp(second.seconds)) - seconds[0]
     return Overlap(earlier, later, float(overlap_s), float(np.median(distance_m)), together)
+
+
+def _examine_rider(timeline: Timeline, earlier: int, later: int) -> Overlap | None:
+    if has_only_ends(timeline.trips.take([earlier, later])).any():
+        return _examine_ends(timeline, earlier, later, may_be_pooled=False)
+    return _examine(timeline, earlier, later)
+
+
+def _examine_ends(
+    timeline: Timeline, earlier: int, later: int, may_be_pooled: bool
+) -> Overlap | None:
+    """With no trace, two trips are apart if no car would or could call at all four ends."""
+    trips = timeline.trips.take([earlier, later])
+    places, seconds = places_along(trips, 0, 1), times_s(trips)
+    overlap_s, ends_apart_m = seconds[1].min() - seconds[0].max(), apart_m(*places.T)
+    if ends_apart_m.max() <= TOGETHER_M:
+        return Overlap(earlier, later, overlap_s, ends_apart_m.mean(), True)
+    order = np.argsort(seconds.ravel(), kind="stable")
+    stops = places.ravel()[order]
+    legs_m, legs_s = apart_m(stops[:-1], stops[1:]), np.diff(seconds.ravel()[order])
+    is_in_reach = (legs_m <= APART_M + 2 * UNSEEN_SPEED_M_S * (legs_s + MIN_OVERLAP_S)).all()
+    saves_way = legs_m.sum() <= apart_m(*places).sum() + APART_M / 2
+    if ends_apart_m.max() < APART_M or (may_be_pooled and is_in_reach and saves_way):
+        return None
+    return Overlap(earlier, later, overlap_s, ends_apart_m.mean(), False)
 
 
 def _due_to_clock_changes(timeline: Timeline, overlaps: list[Overlap]) -> set[Overlap]:

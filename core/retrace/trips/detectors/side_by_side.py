@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from retrace.cases.evidence import Chart, Evidence, Map, Table
+from retrace.cases.evidence import Chart, Evidence, Map, Table, Text
+from retrace.trips.detectors.common import routes_map
+from retrace.trips.detectors.wording import distance, duration
 from retrace.trips.geometry import traces_of, unwrapped
+from retrace.trips.measures import apart_m, places_along, times_s
 from retrace.trips.scan.projection import flatten
 from retrace.trips.tracks import SECONDS, Tracks, places_at
 
@@ -20,6 +23,22 @@ def tracks_of(trips: pa.Table) -> Tracks:
     """A few trips in metres, on one flat map."""
     traces = traces_of(trips)
     return flatten(traces, np.full(len(trips), np.round(traces.lon[0] + 1j * traces.lat[0])))
+
+
+def one_after_another(trips: pa.Table, names: list[str]) -> list[Evidence]:
+    """Two trips with the gap between them, for when their cars cannot be shown moving together."""
+    seconds, places = times_s(trips), places_along(trips, 0, 1)
+    first, second = np.argsort(seconds[0], kind="stable")
+    gap_s = seconds[0, second] - seconds[1, first]
+    text = f"The trips overlap for {duration(seconds[1].min() - seconds[0].max())}."
+    if gap_s >= 0:
+        gap_m = float(apart_m(places[1, first], places[0, second]))
+        text = f"The gap is {distance(gap_m)} in a straight line, in {duration(gap_s)}."
+    known = trips.select(["trip_id", "driver_id", "rider_id"]).to_pandas().fillna("")
+    table = {"": names, "Trip": known.trip_id, "Driver": known.driver_id, "Rider": known.rider_id}
+    for name, moments_s in zip(["Start (UTC)", "End (UTC)"], seconds, strict=True):
+        table[name] = pd.to_datetime(moments_s, unit="s").strftime("%d %b %H:%M:%S")
+    return [Text(text), *routes_map(trips, names), Table(pd.DataFrame(table))]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from retrace.arrays.ragged import Ragged, to_numpy
 from retrace.trips.clean import lengths_m
 from retrace.trips.clocks import TOWN_SPEED_M_S
 from retrace.trips.geometry import traces_of
+from retrace.trips.measures import ROAD_TO_STRAIGHT_LINE
 from retrace.trips.reading.details import per_trip
 
 METRES = {"km": 1000.0, "mi": 1609.344, "m": 1.0}
@@ -23,7 +24,6 @@ SPELLINGS = {
     "h": "h hours",
     "ms": "ms millis",
 }
-ROAD_TO_STRAIGHT_LINE = 1.3
 
 
 def unit_in(header: str, units: Mapping[str, float]) -> str | None:

@@ -1,4 +1,4 @@
-"""Finds the pairs of trips that one driver has at the same time."""
+"""Finds the pairs of trips that one driver has at the same time, or too soon after each other."""
 
 from functools import reduce
 
@@ -7,14 +7,20 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from retrace.arrays import ragged
 from retrace.trips.clocks import RECORDED, has_only_ends
 from retrace.trips.keys import hash_text
+from retrace.trips.measures import apart_m, at_fixes, fix_counts, places_along, starts_s
 from retrace.trips.rows import filtered
 
 MIN_OVERLAP_S = 60.0  # Meters are often stopped a little after the next ride has begun.
 # An id such as "unknown" is on many cars at once, nearly all the time.
 PLACEHOLDER_TRIPS, PLACEHOLDER_SHARE = 20, 0.8
+# Between trips, a driver goes no faster than this in a straight line: 150 km/h, or 300 km/h once
+# there is time to catch a train. After longer still, they may have flown.
+CAR_M_S, TRAIN_M_S, TRAIN_FROM_S, FLIGHT_FROM_S = 42.0, 84.0, 1_800.0, 7_200.0
+GPS_SLACK_M, CLOCK_SLACK_S, ROUNDED_CLOCK_SLACK_S = 1_000.0, 30.0, 60.0
+# The ends of a trace with so many wild fixes may be wild themselves.
+WILD_FIXES, SILENCE_S = 3, 150.0
 CARRIED = ("row", "start", "arrival", "is_suspect")
 
 
@@ -30,42 +36,88 @@ def has_real_times(trips: pa.Table) -> pa.ChunkedArray:
 
 
 def periods(trips: pa.Table) -> pa.Table:
-    """When each trip with a driver and a real clock ran. `key` stands for the driver."""
-    trips = filtered(trips.select([*CARRIED, "driver_id", "t"]), has_real_times(trips))
-    offsets, seconds = ragged.from_arrow(trips["t"])
-    start_s = trips["start"].cast(pa.int64()).to_numpy() / 1000
+    """When and where each trip with a driver and a real clock ran. `key` stands for the driver."""
+    counts, start_s = fix_counts(trips), starts_s(trips)
+    fixes = np.array([[0], [1], [-2], [-1]]) + np.array([[0], [0], [1], [1]]) * counts
+    begin, second, last_but_one, end = start_s + at_fixes(trips["t"], fixes)
+    # After a long silence, a receiver may send its old position once more.
+    is_traced = ~has_only_ends(trips)
+    is_stale = is_traced & (np.array([second - begin, end - last_but_one]) > SILENCE_S)
+    slack_s = np.where(is_traced, CLOCK_SLACK_S, ROUNDED_CLOCK_SLACK_S) / 2
+    is_wild = trips["fixes_wild"].to_numpy() >= WILD_FIXES
+    first, last = places_along(trips, 0, 1)
     columns = {
         "key": hash_text(trips["driver_id"], np.zeros(len(trips), np.uint64)).view(np.int64),
-        "begin": start_s + seconds[offsets[:-1]],
-        "end": start_s + seconds[offsets[1:] - 1],
+        "begin": begin,
+        "end": end,
+        "reached": np.where(is_wild, np.inf, np.where(is_stale[0], second, begin) + slack_s),
+        "left": np.where(is_wild, -np.inf, np.where(is_stale[1], last_but_one, end) - slack_s),
+        "first_lon": first.real,
+        "first_lat": first.imag,
+        "last_lon": last.real,
+        "last_lat": last.imag,
     }
-    return pa.table(columns | {name: trips[name] for name in CARRIED})
+    table = pa.table(columns | {name: trips[name] for name in CARRIED})
+    return filtered(table, has_real_times(trips))
 
 
 def overlapping(periods: pa.Table) -> pa.Table:
-    """The rows of each two trips that overlap, unless neither is a suspect."""
+    """The rows of each two trips that no driver could both make, unless neither is a suspect.
+
+    They overlap in time, or the second begins too far from the end of the first.
+    """
     periods = periods.sort_by([("start", "ascending"), ("arrival", "ascending")])
-    trips = periods.select(["begin", "end"]).to_pandas()
-    trips["driver"], trips["rank"] = pd.factorize(periods["key"].to_numpy())[0], trips.index
-    # A trip can overlap the one before it, and with the earlier one that ends last.
-    last_ending = trips["rank"].where(trips.end == trips.groupby("driver").end.cummax())
-    partners = [
-        trips.groupby("driver")["rank"].shift(),
-        last_ending.groupby(trips.driver).ffill().groupby(trips.driver).shift(),
-    ]
-    overlaps = [
-        np.minimum(trips.end.reindex(partner).to_numpy(), trips.end) - trips.begin >= MIN_OVERLAP_S
-        for partner in partners
-    ]
-    by_driver = overlaps[1].groupby(trips.driver)
-    is_placeholder = (by_driver.transform("size") >= PLACEHOLDER_TRIPS) & (
-        by_driver.transform("mean") >= PLACEHOLDER_SHARE
-    )
-    chosen = [
-        partner[overlap & ~is_placeholder]
-        for partner, overlap in zip(partners, overlaps, strict=True)
-    ]
-    pairs = {(int(earlier), later) for partner in chosen for later, earlier in partner.items()}
-    ranks = np.array(list(pairs), int).reshape(-1, 2)
+    ranks = np.vstack([overlapping_ranks(periods), _too_far_apart(periods)])
+    drivers, driver = _numbered(periods)
+    faults = np.bincount(driver[np.unique(ranks[:, 1])], minlength=drivers)
+    trips = np.bincount(driver, minlength=drivers)
+    is_placeholder = (trips >= PLACEHOLDER_TRIPS) & (faults >= PLACEHOLDER_SHARE * trips)
+    ranks = ranks[~is_placeholder[driver[ranks[:, 1]]]]
     ranks = ranks[periods["is_suspect"].to_numpy()[ranks].any(axis=1)]
     return pa.table(list(periods["row"].to_numpy()[ranks].T), ["earlier", "later"])
+
+
+def overlapping_ranks(periods: pa.Table) -> np.ndarray:
+    """Of periods in order of time, the positions of each two that have one `key` and overlap."""
+    trips = periods.select(["begin", "end"]).to_pandas()
+    trips["owner"], trips["rank"] = _numbered(periods)[1], trips.index
+    # A trip can overlap the one before it, and with the earlier one that ends last.
+    last_ending = trips["rank"].where(trips.end == trips.groupby("owner").end.cummax())
+    partners = [
+        trips.groupby("owner")["rank"].shift(),
+        last_ending.groupby(trips.owner).ffill().groupby(trips.owner).shift(),
+    ]
+    chosen = [
+        partner[
+            np.minimum(trips.end.reindex(partner).to_numpy(), trips.end) - trips.begin
+            >= MIN_OVERLAP_S
+        ]
+        for partner in partners
+    ]
+    pairs = [np.column_stack([partner.to_numpy(int), partner.index]) for partner in chosen]
+    return np.unique(np.vstack(pairs), axis=0)
+
+
+def _numbered(periods: pa.Table) -> tuple[int, np.ndarray]:
+    numbers, keys = pd.factorize(periods["key"].to_numpy())
+    return len(keys), numbers
+
+
+def _too_far_apart(periods: pa.Table) -> np.ndarray:
+    """The positions of each trip and its driver's next, if that follows it but is out of reach."""
+    driver = _numbered(periods)[1]
+    before = pd.Series(np.arange(len(driver))).groupby(driver).shift().dropna()
+    earlier, later = before.to_numpy(int), before.index.to_numpy()
+
+    def of(ranks: np.ndarray, name: str) -> np.ndarray:
+        return periods[name].to_numpy()[ranks]
+
+    gap_s = (of(later, "reached") - of(earlier, "left")).clip(CLOCK_SLACK_S)
+    last, first = (
+        of(earlier, "last_lon") + 1j * of(earlier, "last_lat"),
+        of(later, "first_lon") + 1j * of(later, "first_lat"),
+    )
+    reach_m = GPS_SLACK_M + CAR_M_S * gap_s + (TRAIN_M_S - CAR_M_S) * (gap_s - TRAIN_FROM_S).clip(0)
+    follows = of(earlier, "end") - of(later, "begin") < MIN_OVERLAP_S
+    chosen = follows & (gap_s < FLIGHT_FROM_S) & (apart_m(last, first) > reach_m)
+    return np.column_stack([earlier[chosen], later[chosen]])
