@@ -1,7 +1,14 @@
 """The detectors, in the order in which a scan runs them."""
 
 from retrace.trips.detectors.base import Detector
+from retrace.trips.detectors.device import DeviceDetector
+from retrace.trips.detectors.fare.detector import FareDetector
 from retrace.trips.detectors.overlap import OverlapDetector
 from retrace.trips.detectors.replay.detector import ReplayDetector
 
-DETECTORS: list[Detector] = [ReplayDetector(), OverlapDetector()]
+DETECTORS: list[Detector] = [
+    ReplayDetector(),
+    OverlapDetector(),
+    FareDetector(),
+    DeviceDetector(),
+]

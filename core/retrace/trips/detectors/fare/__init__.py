@@ -1,0 +1,1 @@
+"""Bills that the trace or the fleet's tariff does not support."""

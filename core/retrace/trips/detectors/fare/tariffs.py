@@ -1,0 +1,148 @@
+"""The tariffs that a fleet's fares show: a price for distance and time, and flat rates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from retrace.trips.detectors.fare.bills import Excess
+from retrace.trips.detectors.fare.meters import spread_of
+from retrace.trips.measures import apart_m
+
+MIN_TRIPS, MAX_TARIFFS, MAX_CITIES, CITY_M = 50, 40, 20, 150_000.0
+# Tolls and surcharges may be part of a fare.
+LEAST_RATIO, LEAST_SHARE_OF_MEDIAN = 1.6, 0.2
+TRIPS_PER_TIER, TRIPS_PER_HOUR, ROUNDS = 300, 20, 12
+# A flat rate is an amount that is charged far more often than those next to it.
+FLAT_TRIPS, FLAT_SHARE, FLAT_DRIVERS, FLAT_PEAK = 8, 0.003, 3, 4
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A base fare, a price for time, and one for distance that may change from tier to tier."""
+
+    tiers_m: np.ndarray
+    prices: np.ndarray
+    pace_s_m: float
+    """For trips of unknown duration."""
+    lowest: float
+
+    @classmethod
+    def fit(cls, bills: pd.DataFrame, fares: np.ndarray) -> "Formula":
+        """By least absolute deviations, relative to the fare, so wrong fares hardly count."""
+        shares = [0.1, 0.5, 0.9] if len(bills) >= TRIPS_PER_TIER else []
+        tiers_m = np.quantile(bills.charged_m, shares)
+        paces = (bills.charged_s / bills.charged_m).dropna()
+        pace_s_m, lowest = paces.median() if len(paces) else 0.0, np.quantile(fares, 0.02)
+        terms, expected = _terms(bills, tiers_m, pace_s_m), fares
+        weights = 1 / fares**2
+        for _ in range(ROUNDS):
+            weighted = terms.T * weights
+            prices = np.linalg.lstsq(weighted @ terms, weighted @ fares, rcond=1e-12)[0]
+            expected = (terms @ prices).clip(lowest)
+            weights = 1 / (expected * np.maximum(abs(fares - expected), 0.01 * expected))
+        return cls(tiers_m, prices, pace_s_m, lowest)
+
+    def fares(self, bills: pd.DataFrame) -> np.ndarray:
+        return (_terms(bills, self.tiers_m, self.pace_s_m) @ self.prices).clip(self.lowest)
+
+
+def _terms(bills: pd.DataFrame, tiers_m: np.ndarray, pace_s_m: float) -> np.ndarray:
+    metres = bills.charged_m.to_numpy()
+    seconds = np.where(np.isnan(bills.charged_s), pace_s_m * metres, bills.charged_s)
+    beyond = [np.maximum(0, metres - tier_m) / 1000 for tier_m in (0, *tiers_m)]
+    return np.column_stack([np.ones(len(metres)), seconds / 600, *beyond])
+
+
+@dataclass(frozen=True)
+class Tariff:
+    formula: Formula
+    by_hour: np.ndarray
+    """The surcharge, as a factor, in each hour of the day. The last is for trips with no date."""
+    flat_rates: np.ndarray
+    limit_ratio: float
+    least_excess: float
+
+    @classmethod
+    def learn(cls, bills: pd.DataFrame) -> "Tariff":
+        fares, flat_rates = (bills.fare / bills.surge).to_numpy(), _flat_rates(bills)
+        metered = ~bills.fare.isin(flat_rates).to_numpy()
+        if metered.sum() >= max(MIN_TRIPS, len(bills) / 2):
+            bills, fares = bills[metered], fares[metered]
+        else:  # Most fares are flat, so the formula describes them.
+            flat_rates = flat_rates[:0]
+        formula = Formula.fit(bills, fares)
+        ratios, hours = pd.Series(fares / formula.fares(bills)), _hours(bills)
+        hourly = ratios.groupby(hours).agg(["median", "size"]).reindex(range(25))
+        by_hour = hourly["median"].where(hourly["size"] >= TRIPS_PER_HOUR, 1.0).to_numpy()
+        median, reach = spread_of(np.log(ratios.to_numpy() / by_hour[hours]))
+        limit_ratio = max(LEAST_RATIO, np.exp(median + reach))
+        return cls(
+            formula, by_hour, flat_rates, limit_ratio, LEAST_SHARE_OF_MEDIAN * np.median(fares)
+        )
+
+    def judge(self, bills: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """The expected fares, and the highest honest ones."""
+        expected = self.formula.fares(bills) * self.by_hour[_hours(bills)] * bills.surge.to_numpy()
+        expected = np.where(bills.fare.isin(self.flat_rates), bills.fare, expected)
+        return expected, np.maximum(expected * self.limit_ratio, expected + self.least_excess)
+
+
+@dataclass(frozen=True)
+class Tariffs:
+    """One for each city and named tariff that has enough trips."""
+
+    cities: np.ndarray
+    tariffs: dict[tuple[int, str], Tariff]
+
+    @classmethod
+    def learn(cls, bills: pd.DataFrame) -> "Tariffs":
+        bills = bills[(bills.fare > 0) & np.isfinite(bills.fare) & (bills.charged_m > 0)]
+        cities = _cities(bills.place.dropna().to_numpy())
+        groups = sorted(_groups(cities, bills).items(), key=lambda group: -len(group[1]))
+        learnt = {
+            name: Tariff.learn(bills.iloc[rows])
+            for name, rows in groups[:MAX_TARIFFS]
+            if len(rows) >= MIN_TRIPS
+        }
+        return cls(cities, learnt)
+
+    def fares(self, bills: pd.DataFrame) -> Excess:
+        expected, limit = np.full((2, len(bills)), np.nan)
+        for name, rows in _groups(self.cities, bills).items():
+            if name in self.tariffs:
+                expected[rows], limit[rows] = self.tariffs[name].judge(bills.iloc[rows])
+        return Excess(bills.fare.to_numpy(), expected, limit)
+
+
+def _cities(places: np.ndarray) -> np.ndarray:
+    """Their centres, the busiest first. Each may have its own prices and currency."""
+    centres: list[complex] = []
+    while len(places) >= MIN_TRIPS and len(centres) < MAX_CITIES:
+        centres.append(pd.Series(places.round(1)).value_counts().index[0])
+        places = places[apart_m(places, np.array(centres[-1])) > CITY_M]
+    return np.array(centres, complex)
+
+
+def _groups(cities: np.ndarray, bills: pd.DataFrame) -> dict[tuple[int, str], np.ndarray]:
+    """A trip with no position is in the busiest city, and one far from all is in none."""
+    places = bills.place.to_numpy()
+    city = np.where(np.isnan(places) | (len(cities) == 0), 0, -1)
+    for number, centre in enumerate(cities):
+        city[(city < 0) & (apart_m(places, np.array(centre)) <= CITY_M)] = number
+    groups = bills.groupby([city, bills.tariff]).indices
+    return {name: rows for name, rows in groups.items() if name[0] >= 0}
+
+
+def _hours(bills: pd.DataFrame) -> np.ndarray:
+    return np.nan_to_num(np.floor(bills.start_s.to_numpy() / 3600) % 24, nan=24).astype(int)
+
+
+def _flat_rates(bills: pd.DataFrame) -> np.ndarray:
+    counts = bills.fare.value_counts().sort_index()
+    around = (counts.rolling(7, min_periods=1, center=True).sum() - counts) / 6
+    peaks = counts.index[
+        counts >= (FLAT_PEAK * around).clip(max(FLAT_TRIPS, FLAT_SHARE * len(bills)))
+    ]
+    drivers = bills[bills.fare.isin(peaks)].groupby("fare").driver.nunique()
+    return drivers.index[drivers >= min(FLAT_DRIVERS, bills.driver.nunique())].to_numpy()
