@@ -140,12 +140,12 @@ class TripTool:
     def simulate(
         self, settings: DemoSettings = DemoSettings(), out: Destination | None = None
     ) -> pa.Table:
-        """A week of trips in a simulated city. `source_trip_id` tells the planted replays."""
-        from retrace.trips.simulator.fleet import simulate_fleet  # It loads a slow part of SciPy.
+        """A week of trips in a simulated city. `planted` tells the kind of each fraud."""
+        from retrace.trips.simulator.frauds import simulate_demo  # It loads a slow part of SciPy.
 
         with self.workspace.job() as job:
             output = checked_output(out, [], job.engine)
-            return job.deliver(simulate_fleet(settings), output)
+            return job.deliver(simulate_demo(settings), output)
 
 
 def _read(job: Context, data: Data, columns: TripColumns, options: ReadOptions) -> Trips:

@@ -28,8 +28,9 @@ BATCH_TRIPS = 20_000
 
 
 def demo_dataset(settings: DemoSettings) -> Dataset:
-    raw = RawTable.of("Simulated city", simulate_fleet(settings))
-    dataset = load_trips([(raw, Reading())])
+    from retrace.trips.simulator.frauds import simulate_demo  # It builds on this module.
+
+    dataset = load_trips([(RawTable.of("Simulated city", simulate_demo(settings)), Reading())])
     return Dataset(dataset.name, dataset.trips, dataset.rejected, simulated=True)
 
 
@@ -43,7 +44,7 @@ def simulate_fleet(settings: DemoSettings) -> pa.Table:
     start_s = hour * 3600 + rng.integers(600, size=count)
     driver, start_s = driver[np.argsort(start_s, kind="stable")], np.sort(start_s)
     rides, rider = _demand(city, driver, rng)
-    places, seconds = _record(city, rides, settings.fix_every_s, rng)
+    places, seconds = record(city, rides, settings.fix_every_s, rng)
 
     sources = _choose_sources(driver, places, round(count * settings.replay_share), rng)
     disguises = {row: str(rng.choice(list(DISGUISES))) for row in sources}
@@ -57,8 +58,7 @@ def simulate_fleet(settings: DemoSettings) -> pa.Table:
     seconds = _replace_rows(seconds, {row: trace.seconds for row, trace in replays.items()})
     travelled_m = np.append(0, np.cumsum(abs(np.diff(places.values))))
     length_m = travelled_m[places.offsets[1:] - 1] - travelled_m[places.offsets[:-1]]
-    lon = CENTRE_LON + places.values.real / DEGREE_M / np.cos(np.radians(CENTRE_LAT))
-    lat = CENTRE_LAT + places.values.imag / DEGREE_M
+    lon, lat = in_degrees(places.values)
     ids = [f"T{row + 1:06d}" for row in range(count)]
     return pa.table(
         {
@@ -66,14 +66,29 @@ def simulate_fleet(settings: DemoSettings) -> pa.Table:
             "driver_id": [f"D{number + 1:03d}" for number in driver],
             "rider_id": [f"R{number + 1:05d}" for number in rider],
             "start_time": pa.array(int(FIRST_DAY.timestamp()) + start_s, pa.timestamp("s", "UTC")),
-            "fare": np.round(3 + 1.6 * length_m / 1000, 2),
-            **Traces(places.offsets, lon.round(6), lat.round(6), seconds.values).columns(),
+            "fare": fare_for(length_m),
+            **Traces(places.offsets, lon, lat, seconds.values).columns(),
             "source_trip_id": [
                 ids[sources[row]] if row in sources else None for row in range(count)
             ],
             "disguise": [disguises.get(row) for row in range(count)],
         }
     )
+
+
+def in_degrees(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    lon = CENTRE_LON + places.real / DEGREE_M / np.cos(np.radians(CENTRE_LAT))
+    return lon.round(6), (CENTRE_LAT + places.imag / DEGREE_M).round(6)
+
+
+def from_degrees(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+    return DEGREE_M * (
+        (lon - CENTRE_LON) * np.cos(np.radians(CENTRE_LAT)) + 1j * (lat - CENTRE_LAT)
+    )
+
+
+def fare_for(length_m: np.ndarray) -> np.ndarray:
+    return np.round(3 + 1.6 * length_m / 1000, 2)
 
 
 def _demand(city: City, driver: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -92,7 +107,7 @@ def _demand(city: City, driver: np.ndarray, rng: Generator) -> tuple[np.ndarray,
     return ends, rider
 
 
-def _record(
+def record(
     city: City, rides: np.ndarray, fix_every_s: int, rng: Generator
 ) -> tuple[Ragged, Ragged]:
     """Positions and times as phones report them: a little late or early, and a few metres off."""
