@@ -1,11 +1,14 @@
-"""How the scan grows: with more cities, with a denser city, and with more workers.
+"""How the scan grows: with more cities, a denser city, a busier road, longer traces and workers.
 
-Name parts to run only those: `cities`, `density`, `workers`, `on_spark`.
+Name parts to run only those: `cities`, `on_spark`, `density`, `five_million`, `hard_fleets`,
+`workers`. If RETRACE_BENCHMARK_INPUTS names a folder, inputs are kept there.
 """
 
+import os
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +23,7 @@ from retrace.settings.trips import DemoSettings
 from retrace.trips.scan.thresholds import FLAGGED
 from retrace.trips.simulator.fleet import simulate_fleet
 from tests.support import clusters
+from tests.support.hard_fleets import long_rounds, shuttle
 from tests.support.planting import average_precision
 
 CITIES = 11
@@ -27,8 +31,8 @@ CITIES = 11
 STEP_EAST_DEGREES = 31.4159
 ROW_GROUP = 50_000
 TRUTH = "source_trip_id"
-COSTS = ("Trips", "Seconds", "Peak GB", "GB in the app")
-QUALITY = ("Average precision", "Precision", "Recall")
+COSTS = ("Trips", "Seconds", "Processor seconds", "Peak GB", "GB in the app")
+QUALITY = ("Average precision", "Recall", "Honest flagged")
 
 
 def san_francisco(share: float = 1.0) -> pa.Table:
@@ -62,37 +66,44 @@ def write_cities(path: Path, count: int, share: float = 1.0) -> Path:
     return path
 
 
-def write_simulated(path: Path, trips: int) -> Path:
+def simulated(trips: int) -> pa.Table:
     """With a fix a minute, as in San Francisco."""
-    city = simulate_fleet(DemoSettings(trips, fix_every_s=60, replay_share=0.0035))
-    pq.write_table(city, path, ROW_GROUP)
+    return simulate_fleet(DemoSettings(trips, fix_every_s=60, replay_share=0.0035))
+
+
+def kept(path: Path, make: Callable[[], pa.Table]) -> Path:
+    """An input that is made only if it is not there yet."""
+    if not path.exists():
+        pq.write_table(make(), path, ROW_GROUP)
     return path
 
 
 def scan(path: Path, *options: str, on_spark: bool = False) -> list[str]:
-    """The whole command, as cells of COSTS and QUALITY."""
+    """The whole command, as cells of COSTS and QUALITY. Only the replay detector is judged."""
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "out.parquet")
         source, target = (file.as_uri() if on_spark else file for file in (path, out))
-        places = ["--out", target, "--workspace", folder]
-        costs = cost_of_command("trips", "scan", source, *places, *options)
-        scores = pq.read_table(out, columns=["line", "fraud_probability", "matched_trip_id"])
+        places, before = ["--out", target, "--workspace", folder], os.times()
+        seconds, *gigabytes = cost_of_command("trips", "scan", source, *places, *options)
+        processor_s = sum(os.times()[2:4]) - sum(before[2:4])
+        scores = pq.read_table(out, columns=["line", "score_replay", "matched_trip_id"])
     scores, truth = scores.sort_by("line"), pq.read_table(path, columns=[TRUTH])[0]
-    chance, planted = scores["fraud_probability"].to_numpy(), truth.is_valid().to_numpy()
+    chance, planted = scores["score_replay"].fill_null(0).to_numpy(), truth.is_valid().to_numpy()
     right = pc.equal(scores["matched_trip_id"], truth).fill_null(False).to_numpy()
-    hits = (right & (chance >= FLAGGED)).sum()
     quality = [
-        average_precision(pd.Series(planted), pd.Series(chance)),
-        hits / (chance >= FLAGGED).sum(),
-        hits / planted.sum(),
+        f"{average_precision(pd.Series(planted), pd.Series(chance)):.3f}",
+        f"{(right & (chance >= FLAGGED)).sum() / planted.sum():.3f}",
+        f"{(~planted & (chance >= FLAGGED)).sum()}",
     ]
-    return [f"{len(truth):,}", *(f"{x:.1f}" for x in costs), *(f"{x:.3f}" for x in quality)]
+    # The time of Spark's processes is not counted, because the command does not wait for them.
+    processor = "" if options or on_spark else f"{processor_s:.1f}"
+    costs = [f"{seconds:.1f}", processor, *(f"{size:.1f}" for size in gigabytes)]
+    return [f"{len(truth):,}", *costs, *quality]
 
 
 def cities(folder: Path) -> None:
     heading("More cities", "Cities", *COSTS, *QUALITY)
-    for count in (1, CITIES):
-        row(count, *scan(write_cities(folder / "cities.parquet", count)))
+    row(CITIES, *scan(write_cities(folder / "cities.parquet", CITIES)))
 
 
 def on_spark(folder: Path) -> None:
@@ -101,30 +112,47 @@ def on_spark(folder: Path) -> None:
 
 
 def density(folder: Path) -> None:
+    """The smallest file tells how long starting takes."""
     heading("One denser city", "City", *COSTS, *QUALITY)
-    for share in (0.25, 0.5, 1.0):
-        row(f"{share:.0%} of San Francisco", *scan(write_cities(folder / "city.parquet", 1, share)))
+    for share in (0.004, 0.25, 0.5, 1.0):
+        row(f"{share:.1%} of San Francisco", *scan(write_cities(folder / "city.parquet", 1, share)))
     for trips in (250_000, 1_000_000):
-        row("Simulated", *scan(write_simulated(folder / "city.parquet", trips)))
+        path = kept(folder / f"simulated_{trips}.parquet", partial(simulated, trips))
+        row("Simulated", *scan(path))
+
+
+def five_million(folder: Path) -> None:
+    heading("One city of five million", *COSTS, *QUALITY)
+    row(*scan(kept(folder / "simulated_5000000.parquet", partial(simulated, 5_000_000))))
+
+
+def hard_fleets(folder: Path) -> None:
+    heading("A busy route and long traces", "Fleet", *COSTS, *QUALITY)
+    row("One shuttle route", *scan(kept(folder / "shuttle.parquet", partial(shuttle, 20_000))))
+    path = kept(folder / "long.parquet", partial(long_rounds, 3_000, 5_000))
+    row("5,000 fixes each", *scan(path))
 
 
 def workers(folder: Path) -> None:
     """One cluster, of which a run may use one worker or both."""
     heading("A standalone cluster", "Workers", "Trips", "Seconds", *QUALITY)
-    path, machine = write_cities(folder / "cities.parquet", 2, 0.5), clusters.Machine(folder / "m")
+    machine = clusters.Machine(Path(tempfile.mkdtemp(dir=folder)))
     machine.take_compiled_kernels()
     with clusters.standalone(machine, 2) as cluster:
-        for count in (1, 2):
-            cells = scan(path, "--spark", cluster.url, "--spark-conf", f"spark.cores.max={count}")
-            row(count, *cells[:2], *cells[len(COSTS) :])
+        for count, share in ((2, 0.5), (4, 1.0)):
+            path = write_cities(folder / "cities.parquet", count, share)
+            for cores in (1, 2):
+                limit = f"spark.cores.max={cores}"
+                cells = scan(path, "--spark", cluster.url, "--spark-conf", limit)
+                row(cores, *cells[:2], *cells[len(COSTS) :])
 
 
 PARTS: dict[str, Callable[[Path], None]] = {
-    part.__name__: part for part in (cities, on_spark, density, workers)
+    part.__name__: part for part in (cities, on_spark, density, five_million, hard_fleets, workers)
 }
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         cost_of_command("engine", "prepare")
         for name in sys.argv[1:] or PARTS:
-            PARTS[name](Path(scratch))
+            PARTS[name](Path(os.environ.get("RETRACE_BENCHMARK_INPUTS", scratch)))

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
     from pyspark.sql.types import StructType
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Numbered = tuple[int, pa.Table]
 Kernel = Callable[[pa.Table], pa.Table]
 Step = Callable[[int, pa.Table], Iterable[Numbered]]
@@ -151,12 +153,8 @@ class _InProcess(Batches):
         return THREADS
 
     def flat_map(self, kernel: Step) -> Batches:
-        pool = ThreadPoolExecutor(THREADS)
-        try:
-            results = pool.map(lambda numbered: list(kernel(*numbered)), self.tables)
-            return _InProcess([numbered for result in results for numbered in result])
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        results = in_threads(lambda numbered: list(kernel(*numbered)), self.tables)
+        return _InProcess([numbered for result in results for numbered in result])
 
     def gather(self, count: int, kernel: Callable[[int, pa.Table], pa.Table]) -> Batches:
         groups = [[table for n, table in self.tables if n == number] for number in range(count)]
@@ -267,6 +265,17 @@ class SparkBatches(Batches):
 
     def distribute(self, engine: Engine, large_bytes: int = LARGE_BYTES) -> Batches:
         return self
+
+
+def in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int = THREADS
+) -> list[Result]:
+    """The results in the order of the items. After an error, no further item is begun."""
+    pool = ThreadPoolExecutor(threads)
+    try:
+        return list(pool.map(work, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def partitions_for(rows: int) -> int:

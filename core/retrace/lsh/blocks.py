@@ -2,7 +2,8 @@
 
 Rows carry a span, `low` to `high`, and can match only if their spans overlap. They are ordered
 by it and cut into blocks that fit a worker. Each block is a task, and so is each pair of blocks
-that overlap; cities far apart never meet. With fewer tasks than cores, a task is split in shares.
+that overlap; cities far apart never meet. A task that would keep other cores waiting is split in
+shares, or given threads.
 
 The plan is made of strips of neighbouring rows, so it stays small. A kernel whose answer depends
 on which rows it sees together numbers the strips itself, in a column `strip`. The blocks then
@@ -10,7 +11,7 @@ follow from the data alone, whatever the cluster.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +31,7 @@ class Task:
     blocks: tuple[int, int]
     share: int = 0
     shares: int = 1
+    threads: int = 1
 
     def sides(self, rows: pa.Table) -> np.ndarray | None:
         """For two blocks, which one each row is from: only rows of different sides may pair."""
@@ -41,15 +43,24 @@ Kernel = Callable[[pa.Table, Task], pa.Table]
 
 
 def pair_up(
-    rows: Batches, kernel: Kernel, block_bytes: int = BLOCK_BYTES, cores: int | None = None
+    rows: Batches,
+    kernel: Kernel,
+    block_bytes: int = BLOCK_BYTES,
+    cores: int | None = None,
+    city_bytes: int | None = None,
+    threads: int = 1,
 ) -> Batches:
-    """All that `kernel` finds. There must be a row. Tasks are split so as to keep `cores` busy."""
+    """All that `kernel` finds. There must be a row. Tasks are split so as to keep `cores` busy.
+
+    Small cities are packed into blocks of `block_bytes`. A city is cut only if it has more than
+    `city_bytes`, which are as many unless given. Each task may use `threads` of the cores.
+    """
     rows = rows.cache()
     described = rows.flat_map(lambda n, table: [(n, _describe(_in_strips(n, table)))])
     strips = _merge(described.collect()).sort_by([("low", "ascending"), ("strip", "ascending")])
     names, low, high, size = (strips[name].to_numpy() for name in [*PLANNING, "bytes"])
-    block = _cut_into_blocks(low, high, size, block_bytes)
-    routes = _plan(low, high, block, cores or rows.cores)
+    block = _cut_into_blocks(low, high, size, block_bytes, city_bytes or block_bytes)
+    routes = _plan(low, high, size, block, (cores or rows.cores) // threads)
 
     def dispatch(number: int, table: pa.Table) -> Iterator[Numbered]:
         table = _in_strips(number, table)
@@ -59,7 +70,7 @@ def pair_up(
             if (chosen := wanted[strip]).any():
                 yield index, table if chosen.all() else table.filter(chosen)
 
-    tasks = [task for task, _ in routes]
+    tasks = [replace(task, threads=threads) for task, _ in routes]
     return rows.flat_map(dispatch).gather(len(tasks), lambda n, table: kernel(table, tasks[n]))
 
 
@@ -91,13 +102,13 @@ def _merge(rows: pa.Table) -> pa.Table:
 
 
 def _cut_into_blocks(
-    low: np.ndarray, high: np.ndarray, size: np.ndarray, block_bytes: int
+    low: np.ndarray, high: np.ndarray, size: np.ndarray, block_bytes: int, most_bytes: int
 ) -> np.ndarray:
     """Each strip's block. A city is cut only if it is too large, and then into equal parts."""
     city = np.cumsum(np.append(False, low[1:] > np.maximum.accumulate(high)[:-1]))
     city_bytes = np.bincount(city, size).astype(np.int64)
     before = np.cumsum(size) - size - (np.cumsum(city_bytes) - city_bytes)[city]
-    parts = -(-city_bytes // block_bytes)
+    parts = -(-city_bytes // most_bytes)
     part = (np.cumsum(parts) - parts)[city] + before * parts[city] // city_bytes[city]
     blocks, block, filled = [], 0, 0.0
     for part_bytes in np.bincount(part, size):
@@ -109,7 +120,7 @@ def _cut_into_blocks(
 
 
 def _plan(
-    low: np.ndarray, high: np.ndarray, block: np.ndarray, cores: int
+    low: np.ndarray, high: np.ndarray, size: np.ndarray, block: np.ndarray, cores: int
 ) -> list[tuple[Task, np.ndarray]]:
     """Each task, with a mask of the strips that it needs. The largest come first."""
     members = {int(number): block == number for number in np.unique(block)}
@@ -123,9 +134,9 @@ def _plan(
             mine, theirs = members[first] & reaching[second], members[second] & reaching[first]
             if mine.any() and theirs.any():
                 meetings[first, second] = mine | theirs
-    shares = -(-cores // len(meetings))
-    return [
-        (Task(blocks, share, shares), wanted)
-        for blocks, wanted in sorted(meetings.items(), key=lambda meeting: -meeting[1].sum())
-        for share in range(shares)
-    ]
+    sizes = {blocks: int(size[wanted].sum()) for blocks, wanted in meetings.items()}
+    routes = []
+    for blocks in sorted(meetings, key=lambda blocks: -sizes[blocks]):
+        shares = max(1, round(cores * sizes[blocks] / sum(sizes.values())))
+        routes += [(Task(blocks, share, shares), meetings[blocks]) for share in range(shares)]
+    return routes

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from retrace.arrays.jit import compiled, inner
+from retrace.arrays.ragged import offsets_of
 
 X, Y, SECONDS = range(3)
 # Fixes closer together than this say the same thing twice, so a suspect is judged on fewer.
@@ -15,6 +16,7 @@ WAYPOINT_GAP_S = 9.5
 # A phone reports this often, or more. Such a trace shows its own noise.
 DENSE_GAP_S, DENSE_FIXES = 6.5, 40
 MIN_WAYPOINTS, MAX_WAYPOINTS = 4, 64
+CHUNK_FIXES = 100_000
 
 
 class Tracks(NamedTuple):
@@ -25,6 +27,19 @@ class Tracks(NamedTuple):
 
     def track(self, index: int) -> np.ndarray:
         return self.fixes[self.offsets[index] : self.offsets[index + 1]]
+
+    def take(self, indices: np.ndarray) -> "Tracks":
+        offsets = offsets_of(self.offsets[indices + 1] - self.offsets[indices])
+        taken = Tracks(offsets, np.empty((offsets[-1], 3), np.float32))
+        copy_tracks(self, indices, taken, np.arange(len(indices)))
+        return taken
+
+    def chunks(self, indices: np.ndarray, at_least: int = 1) -> list[np.ndarray]:
+        """Runs of these indices with about as many fixes each, few enough to work on in cache."""
+        ends = np.cumsum(self.offsets[indices + 1] - self.offsets[indices])
+        count = max(at_least, ends[-1] // CHUNK_FIXES)
+        cuts = np.searchsorted(ends, np.arange(1, count) * ends[-1] / count)
+        return [chunk for chunk in np.split(indices, cuts) if len(chunk)]
 
 
 class Shortlist(NamedTuple):
@@ -45,17 +60,36 @@ class Shortlist(NamedTuple):
             np.zeros(suspects, np.int32),
         )
 
+    def put(self, suspects: np.ndarray, theirs: "Shortlist") -> None:
+        for mine, column in zip(self, theirs, strict=True):
+            mine[suspects] = column
+
+
+@compiled
+def copy_tracks(tracks: Tracks, indices: np.ndarray, into: Tracks, places: np.ndarray) -> None:
+    """Each place already has the size of the track that goes there."""
+    values, target = tracks.fixes.reshape(-1), into.fixes.reshape(-1)
+    for number, index in enumerate(indices):
+        first, to = (
+            np.uint64(3 * tracks.offsets[index]),
+            np.uint64(3 * into.offsets[places[number]]),
+        )
+        for at in range(np.uint64(3 * tracks.offsets[index + 1]) - first):
+            target[to + at] = values[first + at]
+
 
 @inner
 def offer(
     best: Shortlist, suspect: int, source: int, score: float, east_m: float, north_m: float
 ) -> None:
-    """Keeps the places in order of score. Of equals, the one offered first stays ahead."""
+    """Keeps the places in order of score. Of equals, the earlier trip is ahead."""
     sources, scores, shifts, _ = best
     place = sources.shape[1] - 1
-    if score <= scores[suspect, place]:
+    if not _is_ahead(np.float32(score), source, scores[suspect, place], sources[suspect, place]):
         return
-    while place and score > scores[suspect, place - 1]:
+    while place and _is_ahead(
+        np.float32(score), source, scores[suspect, place - 1], sources[suspect, place - 1]
+    ):
         sources[suspect, place] = sources[suspect, place - 1]
         scores[suspect, place] = scores[suspect, place - 1]
         for axis in (X, Y):
@@ -63,6 +97,11 @@ def offer(
         place -= 1
     sources[suspect, place], scores[suspect, place] = source, score
     shifts[suspect, place, X], shifts[suspect, place, Y] = east_m, north_m
+
+
+@inner
+def _is_ahead(score: np.float32, source: int, other_score: float, other: int) -> bool:
+    return bool(score > other_score or (score == other_score and source < other))
 
 
 @inner
@@ -86,6 +125,17 @@ def foot_on_step(track: np.ndarray, step: int, x: float, y: float) -> tuple[floa
     east, north = track[step + 1, X] - track[step, X], track[step + 1, Y] - track[step, Y]
     inverse_m2 = 1 / (east * east + north * north + 1e-3)
     return project(x - track[step, X], y - track[step, Y], east, north, inverse_m2)
+
+
+@inner
+def nearest_step(track: np.ndarray, first: int, end: int, x: float, y: float) -> int:
+    """Among those of the steps from `first` up to `end` that the track has."""
+    nearest, nearest_m2 = max(0, first), math.inf
+    for step in range(max(0, first), min(len(track) - 1, end)):
+        square_m2 = foot_on_step(track, step, x, y)[1]
+        if square_m2 < nearest_m2:
+            nearest, nearest_m2 = step, square_m2
+    return nearest
 
 
 @inner

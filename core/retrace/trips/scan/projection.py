@@ -9,25 +9,21 @@ from scipy.sparse.csgraph import connected_components
 
 from retrace.trips.clocks import NONE
 from retrace.trips.geometry import DEGREE_M, Traces, traces_of, unwrapped
+from retrace.trips.rows import filtered
 from retrace.trips.tracks import Tracks
 
 
 def comparable(trips: pa.Table) -> pa.Table:
-    return trips.filter(is_comparable(trips))
+    return filtered(trips, is_comparable(trips))
 
 
 def is_comparable(trips: pa.Table) -> np.ndarray:
     return pc.and_(trips["set_aside"].is_null(), pc.not_equal(trips["clock"], NONE)).to_numpy()
 
 
-def start_ms(trips: pa.Table) -> np.ndarray:
-    """When each trip began, as far as that can be believed. Only the order is meaningful."""
-    return trips["order_ms"].to_numpy()
-
-
 def time_order(trips: pa.Table) -> np.ndarray:
     """Trips that start together, or at no known time, keep the order in which they came."""
-    return np.lexsort([trips["arrival"].to_numpy(), start_ms(trips)])
+    return np.lexsort([trips["arrival"].to_numpy(), trips["order_ms"].to_numpy()])
 
 
 def first_in_each_square(trips: pa.Table) -> pa.Table:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from retrace.cases.evidence import Evidence, Text
 from retrace.cases.signals import Signal
+from retrace.engine.defaults import memory_bytes
 from retrace.engine.jobs import wait_for_spark
 from retrace.lsh.blocks import pair_up
 from retrace.trips.detectors.base import Detection
@@ -26,6 +27,10 @@ from retrace.trips.scan.projection import Projection, is_comparable
 from retrace.trips.scan.thresholds import LOWEST, WORTH_A_LOOK
 from retrace.trips.tracks import moves_enough, places_at
 
+# Cutting a city multiplies its search, so one is kept whole up to the size of this many blocks.
+CITY_BLOCKS = 10
+# The search needs about four times its traces' bytes. Beyond this, embedded Spark spills them.
+MEMORY_SHARE = 12
 APART = (
     "The mean distance between the two cars, once the trips are lined up in time "
     "and a moved copy is moved back."
@@ -73,15 +78,19 @@ class ReplayDetector:
 def _search(fleet: FleetTrips) -> pa.Table:
     if not len(fleet.projection.squares):
         return MATCHES.empty_table()
-    # An earlier trip that runs at the same time as a new one may itself be the replay.
-    earlier = fleet.simultaneous_rows[fleet.simultaneous_rows < 0]
-    rows = fleet.trips.map(partial(for_search, fleet.projection, earlier))
+    # A stored trip that runs at the same time as a new one may itself be the replay.
+    rows = fleet.trips.map(partial(for_search, fleet.projection, fleet.simultaneous_rows))
     if fleet.engine.has_local_workers:
         fleet.progress(0.25, "Preparing the search, which takes a while on the first run only")
         compile_search()
     wait_for_spark(fleet.engine, fleet.progress, 0.3)
     fleet.progress(0.4, f"Searching {fleet.count:,} trips for copied traces")
-    return pair_up(rows.distribute(fleet.engine), match_block, fleet.block_bytes).collect()
+    rows = rows.distribute(fleet.engine, memory_bytes() // MEMORY_SHARE)
+    # On one machine the cores share each index. On a cluster, a task has one core.
+    threads = rows.cores if rows.is_local or fleet.engine.has_local_workers else 1
+    city_bytes = CITY_BLOCKS * fleet.block_bytes
+    found = pair_up(rows, match_block, fleet.block_bytes, city_bytes=city_bytes, threads=threads)
+    return found.collect()
 
 
 def _usual_scores(projection: Projection, strengths: pd.Series, trips: pa.Table) -> np.ndarray:

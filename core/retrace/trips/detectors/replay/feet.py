@@ -6,10 +6,19 @@ import numpy as np
 
 from retrace.arrays.jit import compiled, inner
 from retrace.trips.detectors.replay.likelihood import HONEST_ACROSS_M, QUEUE_M, honest_drift_m
-from retrace.trips.tracks import SECONDS, WAYPOINT_SPACING_M, X, Y, apart_m, foot_on_step
+from retrace.trips.tracks import (
+    SECONDS,
+    WAYPOINT_SPACING_M,
+    X,
+    Y,
+    apart_m,
+    foot_on_step,
+    nearest_step,
+)
 
 REACH_M = 100.0
 STANDING_M_S = 0.7
+MAX_STEPS = 400  # A longer source is first searched in strides of several steps.
 # What is known of each waypoint, beginning with its time and its place once shifted back.
 STEP, SOURCE_S, ACROSS_M2, SPEED, NORMAL_X, NORMAL_Y, HONEST_ACROSS_M2, HONEST_M = range(3, 11)
 
@@ -19,16 +28,20 @@ def find_feet(
     source: np.ndarray, points: np.ndarray, east_m: float, north_m: float
 ) -> tuple[np.ndarray, int]:
     """A row for each waypoint, in the path's order. And 1, or -1 if they run backwards."""
-    feet, steps = np.empty((len(points), 11)), len(source) - 1
+    feet, stride = np.empty((len(points), 11)), (len(source) - 2) // MAX_STEPS + 1
     for point in range(len(points)):
         feet[point, X], feet[point, Y] = points[point, X] - east_m, points[point, Y] - north_m
         feet[point, SECONDS] = points[point, SECONDS]
-    costs = _summed_misfits(source, feet)
+    costs = _summed_misfits(source, stride, feet)
+    steps = costs.shape[2]
     there, back = costs[0, -1], costs[1, -1]
     backwards, limit = int(back[_cheapest(back, steps)] < there[_cheapest(there, steps)]), steps
     for point in range(len(feet) - 1, -1, -1):
         limit = _cheapest(costs[backwards, point], limit) + 1
         step = steps - limit if backwards else limit - 1
+        if stride > 1:
+            x, y = feet[point, X], feet[point, Y]
+            step = nearest_step(source, (step - 1) * stride, (step + 2) * stride, x, y)
         _describe_foot(source, step, feet[point])
         honest_m = honest_drift_m(source, step + 1, points, point)
         standing = feet[point, SPEED] < STANDING_M_S
@@ -53,14 +66,15 @@ def offset_m(source: np.ndarray, foot: np.ndarray) -> float:
 
 
 @compiled
-def _summed_misfits(source: np.ndarray, feet: np.ndarray) -> np.ndarray:
-    """The least summed misfit of the waypoints so far, by way and by the last one's step."""
-    steps = len(source) - 1
+def _summed_misfits(source: np.ndarray, stride: int, feet: np.ndarray) -> np.ndarray:
+    """The least summed misfit of the waypoints so far, by way and by the last one's stride."""
+    steps = (len(source) - 2) // stride + 1
     # A row for each number and no float64, so that the processor takes many steps at once.
     rows, misfits = np.empty((5, steps), np.float32), np.empty(steps, np.float32)
     for step in range(steps):
-        east, north = source[step + 1, X] - source[step, X], source[step + 1, Y] - source[step, Y]
-        rows[0, step], rows[1, step] = source[step, X], source[step, Y]
+        fix, end = step * stride, min(len(source) - 1, (step + 1) * stride)
+        east, north = source[end, X] - source[fix, X], source[end, Y] - source[fix, Y]
+        rows[0, step], rows[1, step] = source[fix, X], source[fix, Y]
         rows[2, step], rows[3, step] = east, north
         rows[4, step] = 1 / (east * east + north * north + 1e-3)
     zero, one, most = np.float32(0), np.float32(1), np.float32(REACH_M**2)

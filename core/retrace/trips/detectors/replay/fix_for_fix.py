@@ -24,6 +24,7 @@ from retrace.trips.detectors.replay.pair import Pair
 from retrace.trips.tracks import SECONDS, WAYPOINT_SPACING_M, X, Y, apart_m, is_thinned
 
 REACH_M = 250.0
+RUN = 32  # So many fixes of the source are passed over at once, if all are out of reach.
 SKIP = math.log(0.3)  # The forger left a fix out.
 # The offset may be none, fixed or wandering. For each: the doubt at the start, the variance
 # that it gains at each fix as a share of the noise's, and the price of supposing so.
@@ -43,9 +44,11 @@ def weigh_fixes(
 ) -> tuple[float, float, float]:
     """The evidence and the shift, from a guess at it. Writes each waypoint's time in the source."""
     source, points, thinned = pair.source, pair.points, is_thinned(pair.suspect)
-    pairs = np.zeros((len(points), 9))
+    pairs, radii_m = np.zeros((len(points), 9)), np.zeros((len(source) - 1) // RUN + 1)
+    for fix in range(len(source)):
+        radii_m[fix // RUN] = max(radii_m[fix // RUN], apart_m(source, fix // RUN * RUN, fix))
     for _ in range(2):
-        east_m, north_m, paired = _pair_fixes(source, points, east_m, north_m, pairs)
+        east_m, north_m, paired = _pair_fixes(source, radii_m, points, east_m, north_m, pairs)
         if paired < 3:
             return -math.inf, east_m, north_m
     _describe_steps(pair, east_m, north_m, pairs)
@@ -73,17 +76,28 @@ def weigh_fixes(
 
 @inner
 def _pair_fixes(
-    source: np.ndarray, points: np.ndarray, east_m: float, north_m: float, pairs: np.ndarray
+    source: np.ndarray,
+    radii_m: np.ndarray,
+    points: np.ndarray,
+    east_m: float,
+    north_m: float,
+    pairs: np.ndarray,
 ) -> tuple[float, float, int]:
     """Give each waypoint its nearest fix. Returns a better shift, and how many were in reach."""
     paired, total, east_sum, north_sum = 0, 1e-9, 0.0, 0.0
     for point in range(len(points)):
         x, y = points[point, X] - east_m, points[point, Y] - north_m
         partner, nearest_m2 = -1, REACH_M**2
-        for fix in range(len(source)):
-            square_m2 = (x - source[fix, X]) ** 2 + (y - source[fix, Y]) ** 2
-            if square_m2 < nearest_m2:
-                partner, nearest_m2 = fix, square_m2
+        for run, radius_m in enumerate(radii_m):
+            first = run * RUN
+            if (x - source[first, X]) ** 2 + (y - source[first, Y]) ** 2 > (
+                REACH_M + radius_m
+            ) ** 2:
+                continue
+            for fix in range(first, min(len(source), first + RUN)):
+                square_m2 = (x - source[fix, X]) ** 2 + (y - source[fix, Y]) ** 2
+                if square_m2 < nearest_m2:
+                    partner, nearest_m2 = fix, square_m2
         pairs[point, PARTNER] = partner
         if partner >= 0:
             pairs[point, EAST] = points[point, X] - source[partner, X]

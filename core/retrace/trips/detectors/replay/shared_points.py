@@ -12,7 +12,7 @@ from retrace.arrays.hashing import scramble
 from retrace.arrays.jit import compiled, inner
 from retrace.trips.detectors.replay.agreement import NOTHING, POINTS
 from retrace.trips.detectors.replay.roads import LANE_M
-from retrace.trips.tracks import Tracks, X, Y, apart_m
+from retrace.trips.tracks import MAX_WAYPOINTS, Tracks, X, Y, apart_m, waypoints
 
 # A trace that is spliced together from two others has two witnesses, and is still a copy.
 WITNESSES = 3
@@ -22,25 +22,35 @@ TOWERS_APART_M = 100.0
 SAMPLE_POINTS = 500_000
 
 
-@compiled
-def report_landmarks(tracks: Tracks, points: Tracks) -> np.ndarray:
-    """Whether each track reports cell towers or a map's vertices, rather than where it is."""
-    snapped = _mostly_on_crowded_points(points)
-    fleet = np.count_nonzero(snapped) >= max(FLEET_TRIPS, FLEET_SHARE * len(snapped))
-    for trip in range(len(snapped)):
-        track = tracks.fixes[tracks.offsets[trip] : tracks.offsets[trip + 1]]
-        snapped[trip] = (fleet and snapped[trip]) or _holds_and_leaps(track)
-    return snapped
+def report_landmarks(tracks: Tracks, suspects: np.ndarray) -> np.ndarray:
+    """Whether each suspect reports cell towers or a map's vertices, rather than where it is.
+
+    Where the fleet's points crowd is learnt from its first trips.
+    """
+    at_most = np.cumsum(np.diff(tracks.offsets[:SAMPLE_POINTS]).clip(max=MAX_WAYPOINTS))
+    sample = waypoints(tracks.take(np.flatnonzero(at_most <= SAMPLE_POINTS)))
+    counts, theirs = _count_points(sample.fixes), tracks.take(suspects)
+    snapped = _mostly_on_crowded_points(sample, counts)
+    is_habit = np.count_nonzero(snapped) >= max(FLEET_TRIPS, FLEET_SHARE * len(snapped))
+    return (is_habit & _mostly_on_crowded_points(waypoints(theirs), counts)) | _hold_and_leap(
+        theirs
+    )
 
 
 @compiled
-def _mostly_on_crowded_points(points: Tracks) -> np.ndarray:
+def _count_points(fixes: np.ndarray) -> np.ndarray:
+    """Two hash tables: of the fixes on each point, and of those around it."""
+    counts = np.zeros((2, 8 * len(fixes) + 1), np.int32)
+    for fix in fixes:
+        counts[0, _slot(fix, 0.1, counts.shape[1])] += 1
+        counts[1, _slot(fix, LANE_M, counts.shape[1])] += 1
+    return counts
+
+
+@compiled
+def _mostly_on_crowded_points(points: Tracks, counts: np.ndarray) -> np.ndarray:
     """A point is crowded if several waypoints fall on it, and they are most of those around it."""
-    offsets, fixes = points
-    on_point, around = np.zeros((2, 8 * min(len(fixes), SAMPLE_POINTS) + 1), np.int32)
-    for fix in fixes[:SAMPLE_POINTS]:
-        on_point[_slot(fix, 0.1, len(on_point))] += 1
-        around[_slot(fix, LANE_M, len(around))] += 1
+    (offsets, fixes), (on_point, around) = points, counts
     mostly = np.zeros(len(offsets) - 1, np.bool_)
     for trip in range(len(mostly)):
         crowded = 0
@@ -58,14 +68,18 @@ def _slot(fix: np.ndarray, cell_m: float, slots: int) -> np.int64:
     )
 
 
-@inner
-def _holds_and_leaps(track: np.ndarray) -> bool:
-    """Whether the position mostly stays exactly the same, and otherwise mostly leaps."""
-    held = leaps = 0
-    for fix in range(1, len(track)):
-        step_m = apart_m(track, fix - 1, fix)
-        held, leaps = held + (step_m == 0), leaps + (step_m > TOWERS_APART_M)
-    return 2 * held >= len(track) and 2 * leaps >= len(track) - held
+@compiled
+def _hold_and_leap(tracks: Tracks) -> np.ndarray:
+    """Whether each one's position mostly stays exactly the same, and otherwise mostly leaps."""
+    offsets, fixes = tracks
+    found = np.empty(len(offsets) - 1, np.bool_)
+    for trip in range(len(found)):
+        size, held, leaps = offsets[trip + 1] - offsets[trip], 0, 0
+        for fix in range(offsets[trip] + 1, offsets[trip + 1]):
+            step_m = apart_m(fixes, fix - 1, fix)
+            held, leaps = held + (step_m == 0), leaps + (step_m > TOWERS_APART_M)
+        found[trip] = 2 * held >= size and 2 * leaps >= size - held
+    return found
 
 
 def discount_shared_points(matches: pd.DataFrame) -> pd.Series:

@@ -17,13 +17,14 @@ from retrace.trips.detectors.replay.likelihood import (
     honest_log_density,
 )
 from retrace.trips.detectors.replay.pair import Pair
-from retrace.trips.tracks import SECONDS, X, Y, apart_m, foot_on_step
+from retrace.trips.tracks import SECONDS, X, Y, apart_m, nearest_step
 
 # Slower than this, a step's heading is mostly GPS error.
 MOVING_M_S = 2.0
 # "Sideways" is well defined on a long step, and where the cosine of each turn is at least this.
 LONG_STEP_M, STRAIGHT = 80.0, 0.9
 MIN_FIXES = 20
+MAX_FIXES = 1_500  # Of a longer trace, an even share is averaged.
 # What rounding and resampling leave, however many fixes are averaged.
 FLOOR_M = 0.4
 HONEST_DRIFT_M, HONEST_DRIFT_S = 2.5, 40.0
@@ -49,14 +50,15 @@ def average_offsets(
     source, suspect = pair.source, pair.suspect
     fixes, stretches = np.empty((len(suspect), 4)), np.zeros((len(feet), 4))
     point = count = moving = 0
-    for fix in suspect:
+    for fix in suspect[:: (len(suspect) + MAX_FIXES - 1) // MAX_FIXES]:
         seconds, x, y = fix[SECONDS], fix[X] - east_m, fix[Y] - north_m
         while (
             point + 1 < len(feet) and 2 * seconds > feet[point, SECONDS] + feet[point + 1, SECONDS]
         ):
             point += 1
         other = min(len(feet) - 1, max(0, point + (1 if seconds > feet[point, SECONDS] else -1)))
-        step = _nearest_step(source, int(feet[point, STEP]), int(feet[other, STEP]), x, y)
+        here, there = int(feet[point, STEP]), int(feet[other, STEP])
+        step = nearest_step(source, min(here, there) - 4, max(here, there) + 5, x, y)
         length_m = apart_m(source, step, step + 1)
         if length_m > MOVING_M_S * max(1.0, source[step + 1, SECONDS] - source[step, SECONDS]):
             moving += 1
@@ -73,17 +75,6 @@ def average_offsets(
     noise_m = _noise_m(fixes[:count, OFFSET_M])
     _average(fixes[:count], _spike_m(noise_m), stretches)
     return stretches, noise_m
-
-
-@inner
-def _nearest_step(source: np.ndarray, one: int, other: int, x: float, y: float) -> int:
-    """Among the steps between these two, and a few beyond them."""
-    nearest, nearest_m2 = one, math.inf
-    for step in range(max(0, min(one, other) - 4), min(len(source) - 1, max(one, other) + 5)):
-        square_m2 = foot_on_step(source, step, x, y)[1]
-        if square_m2 < nearest_m2:
-            nearest, nearest_m2 = step, square_m2
-    return nearest
 
 
 @inner

@@ -10,9 +10,12 @@ from retrace.trips.detectors.replay.search import match_block
 
 
 def compile_search() -> None:
-    fixes = Ragged(np.array([0, 12]), 100 * np.arange(12, dtype=np.float32))
-    trip = pa.table(
-        {"row": [0], "start_ms": [0], "region": [0], "judged": [True], "fixes": fixes.to_arrow()}
+    """A trip and its copy go through every kernel."""
+    fixes = Ragged(np.array([0, 12, 24]), np.tile(100 * np.arange(12, dtype=np.float32), 2))
+    columns = (
+        dict.fromkeys(["row", "order_ms", "arrival"], (0, 1))
+        | dict.fromkeys(["judged", "is_new"], (True, True))
+        | {"follows_new": [False, False], "region": [0, 0], "fixes": fixes.to_arrow()}
     )
     with one_compiler_at_a_time():
-        match_block(trip, Task((0, 0)))
+        match_block(pa.table(columns), Task((0, 0)))
