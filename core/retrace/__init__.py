@@ -12,6 +12,7 @@ import logging
 from retrace.api.workspace import Workspace
 from retrace.errors import (
     ConflictError,
+    DamagedError,
     EngineError,
     InputError,
     RetraceError,
@@ -29,6 +30,7 @@ __version__ = "0.1.0"
 __all__ = [
     "ConceptSettings",
     "ConflictError",
+    "DamagedError",
     "DemoSettings",
     "EngineError",
     "Grid",

@@ -1,14 +1,16 @@
 """The errors that users are meant to read, and plain words for all others."""
 
+import errno
 import re
 import shlex
 from collections.abc import Mapping
 from traceback import walk_tb
 
 LOST = "The connection to Spark was lost, so the job did not finish. Run it again."
+DISK_FULL = "The disk is full, so this was not saved. Free some space, and try again."
 # Spark returns what happened on a worker as text. These patterns recognise it.
 ON_SPARK = {
-    r"(?:Retrace|Input|Setting|Unclear)Error: (.+?)(?:$| SQLSTATE)": r"\1",
+    r"(?:Retrace|Input|Setting|Unclear|Damaged)Error: (.+?)(?:$| SQLSTATE)": r"\1",
     r"ModuleNotFoundError: No module named '(\w+)": (
         r"Spark's workers lack \1. `retrace engine check` gives the command that installs it."
     ),
@@ -17,7 +19,8 @@ ON_SPARK = {
         "Spark ran out of memory. Raise spark.driver.memory, or on a cluster "
         "spark.executor.memory (`spark_conf`)."
     ),
-    r"(No space left on device|File too large|Disk quota exceeded)": r"Spark cannot write: \1.",
+    r"No space left on device|Disk quota exceeded": f"Spark cannot write. {DISK_FULL}",
+    r"(File too large)": r"Spark cannot write: \1.",
     r"Python worker exited unexpectedly|ExecutorLostFailure": (
         "A Spark worker died, perhaps for lack of memory, so the job did not finish. Run it again."
     ),
@@ -66,6 +69,10 @@ class EngineError(RetraceError):
     """Spark cannot be reached, or could not finish the job."""
 
 
+class DamagedError(RetraceError):
+    """A file of the workspace cannot be read."""
+
+
 class ConflictError(RetraceError):
     """Somebody else has decided the case first."""
 
@@ -99,6 +106,8 @@ def explain(error: Exception) -> str | None:
     }
     if libraries & {"pyspark", "py4j"}:
         return _explain_spark(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return DISK_FULL
     if isinstance(error, OSError) and error.strerror:
         return f"Cannot use {error.filename or 'the disk'}: {error.strerror}."
     return "There is not enough memory for this job." if isinstance(error, MemoryError) else None

@@ -1,1 +1,1 @@
-"""Signals, their evidence, the review queue and verdicts."""
+"""Signals, their evidence, standing cases, the review queue and verdicts."""

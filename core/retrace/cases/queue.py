@@ -1,27 +1,46 @@
 """A review queue over any kind of case.
 
-Cases are a frame indexed by subject, the most probable first, with `label` and `probability`.
+Cases are a frame as `StandingCases.frame` gives it.
 """
 
 from collections.abc import Collection
 from itertools import pairwise
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from retrace.cases.verdicts import FRAUD, LEGITIMATE, UNSURE, VERDICTS, Subject, Verdicts
 
+OPEN, DECIDED, CLOSED, UNFLAGGED = "open", "decided", "closed", "not flagged"
 BANDS = [0.0, 0.2, 0.5, 0.8, 0.99, 1.01]
 
 
 def with_verdicts(cases: pd.DataFrame, verdicts: Verdicts) -> pd.DataFrame:
+    """Adds `status`, the verdict with its `note` and `reviewer`, and `seen` for `subjects_of`.
+
+    A verdict decides only the signals that its reviewer saw. A later one opens the case again.
+    """
     current = verdicts.current().reindex(cases.index)
-    return cases.assign(verdict=current.verdict, seen=current.id.fillna(0).astype(int))
+    is_decided = current.verdict.notna().to_numpy(copy=True)
+    is_decided[is_decided] = [
+        set(signals.split()) <= set(covered.split())
+        for signals, covered in zip(
+            cases.signals[is_decided], current.covered[is_decided], strict=True
+        )
+    ]
+    conditions = [is_decided, cases.signals != "", cases.opened.notna() | ~cases.is_current]
+    return cases.assign(
+        **{name: current[name].where(is_decided) for name in ("verdict", "note", "reviewer")},
+        status=np.select(conditions, [DECIDED, OPEN, CLOSED], UNFLAGGED),
+        seen=current.id.astype(float).fillna(0).astype(int),
+    )
 
 
 def subjects_of(cases: pd.DataFrame) -> list[Subject]:
     return [
-        Subject(case.Index, case.label, case.probability, case.seen) for case in cases.itertuples()
+        Subject(it.Index, it.label, it.probability, it.seen, f"{it.detector} {it.signals}")
+        for it in cases.itertuples()
     ]
 
 

@@ -2,8 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,9 +10,14 @@ from pathlib import Path
 import pandas as pd
 
 from retrace.errors import ConflictError, RetraceError
+from retrace.store.database import Database
 
 VERDICTS = FRAUD, LEGITIMATE, UNSURE = "fraud", "legitimate", "unsure"
 CLAIM_S = 45.0
+WAY_OUT = (
+    "Put back the verdicts.sqlite of a backup. Or move the file away, to go on without its "
+    "verdicts. Scans and scoring work meanwhile."
+)
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS verdicts (
     id INTEGER PRIMARY KEY,
@@ -32,6 +36,8 @@ CREATE TRIGGER IF NOT EXISTS no_delete BEFORE DELETE ON verdicts
     BEGIN SELECT RAISE(ABORT, 'verdicts are append-only'); END;
 -- For an entry that an undo appended: the earlier entry whose verdict stands again.
 CREATE TABLE IF NOT EXISTS restorations (id INTEGER PRIMARY KEY, original INTEGER NOT NULL);
+-- The detectors whose signals an entry decided. Format 1 had only three, and did not say.
+CREATE TABLE IF NOT EXISTS coverage (id INTEGER PRIMARY KEY, signals TEXT NOT NULL);
 -- What a tool needs to recognise a subject in other data. The text is the tool's own.
 CREATE TABLE IF NOT EXISTS identities (subject TEXT PRIMARY KEY, identity TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS claims (
@@ -44,10 +50,11 @@ VALUES (:subject, :label, :probability, :verdict, :note, :reviewer, :at)
 """
 CURRENT = """
 SELECT latest.id, latest.subject, given.label, given.probability, given.verdict, given.note,
-    given.reviewer, given.at
+    given.reviewer, given.at, coalesce(coverage.signals, 'model overlap replay') AS covered
 FROM verdicts AS latest
 LEFT JOIN restorations USING (id)
 JOIN verdicts AS given ON given.id = coalesce(restorations.original, latest.id)
+LEFT JOIN coverage ON coverage.id = given.id
 WHERE latest.id IN (SELECT max(id) FROM verdicts GROUP BY subject)
 ORDER BY latest.id
 """
@@ -62,6 +69,8 @@ class Subject:
     probability: float
     seen: int = 0
     """The id of the latest entry that the reviewer was shown, or 0."""
+    signals: str = ""
+    """The detectors whose signals the reviewer was shown, with spaces between."""
 
 
 @dataclass(frozen=True)
@@ -76,17 +85,14 @@ class Undone:
 
 class Verdicts:
     def __init__(self, path: Path) -> None:
-        self._path = path
-        path.touch(mode=0o600)
-        with closing(self._connect()) as database:
-            database.executescript(SCHEMA)
+        self._database = Database(path, SCHEMA, WAY_OUT)
 
     def record(
         self, subjects: Sequence[Subject], verdict: str, note: str, reviewer: str
     ) -> list[int]:
         """All or nothing, and on disk when this returns. The result is what `undo` takes."""
         said = {"verdict": verdict, "note": note.strip(), "reviewer": _required_name(reviewer)}
-        with self._transaction() as database:
+        with self._database.transaction() as database:
             ids = []
             for subject in subjects:
                 latest = _latest(database, subject.key)
@@ -98,6 +104,7 @@ class Verdicts:
                     "probability": subject.probability,
                 }
                 ids.append(_append(database, about | said | {"at": _now()}))
+                database.execute("INSERT INTO coverage VALUES (?, ?)", [ids[-1], subject.signals])
             return ids
 
     def undo(self, ids: Sequence[int], reviewer: str) -> Undone:
@@ -106,7 +113,7 @@ class Verdicts:
         A subject that has been decided again since is left alone, and the others are still undone.
         """
         reviewer, undone = _required_name(reviewer), Undone([], [])
-        with self._transaction() as database:
+        with self._database.transaction() as database:
             for entry_id in ids:
                 entry = _entry(database, entry_id)
                 latest = _latest(database, entry["subject"])
@@ -121,21 +128,21 @@ class Verdicts:
         """Each subject's standing verdict, with the note, name and time of whoever gave it.
 
         `id` is the subject's latest entry, by which the rows are ordered. `verdict` is missing
-        where it was taken back.
+        where it was taken back. `covered` names the detectors whose signals it decided.
         """
-        return self._read(CURRENT).set_index("subject")
+        return self._database.read(CURRENT).set_index("subject")
 
     def history(self, subject: str) -> pd.DataFrame:
         """Who did what to one subject, the latest entry first."""
-        return self._read("SELECT * FROM verdicts WHERE subject = ? ORDER BY id DESC", subject)
+        return self._database.read("SELECT * FROM verdicts WHERE subject = ? ORDER BY id DESC", subject)
 
     def entries(self, prefix: str) -> pd.DataFrame:
         """The history of all subjects whose key starts with `prefix`, the earliest entry first."""
-        return self._read("SELECT * FROM verdicts WHERE subject GLOB ? ORDER BY id", f"{prefix}*")
+        return self._database.read("SELECT * FROM verdicts WHERE subject GLOB ? ORDER BY id", f"{prefix}*")
 
     def identities(self) -> dict[str, str]:
         """The texts that `identify` has stored, by subject."""
-        stored = self._read("SELECT * FROM identities")
+        stored = self._database.read("SELECT * FROM identities")
         return dict(zip(stored.subject, stored.identity, strict=True))
 
     def identify(self, subject: str, identity: str, misfiled: Sequence[int] = ()) -> None:
@@ -144,7 +151,7 @@ class Verdicts:
         `misfiled` are entries about this subject that are filed under another's key. They are
         copied to its history, with their names and times.
         """
-        with self._transaction() as database:
+        with self._database.transaction() as database:
             insert = "INSERT OR IGNORE INTO identities VALUES (?, ?)"
             if database.execute(insert, [subject, identity]).rowcount:
                 for entry_id in misfiled:
@@ -152,7 +159,7 @@ class Verdicts:
 
     def claim(self, tab: str, subject: str, reviewer: str) -> None:
         """Say that a browser tab has a case open. The claim lapses unless it is renewed."""
-        with closing(self._connect()) as database:
+        with self._database.transaction() as database:
             claim = [tab, subject, reviewer, time.time() + CLAIM_S]
             database.execute("REPLACE INTO claims VALUES (?, ?, ?, ?)", claim)
 
@@ -161,25 +168,23 @@ class Verdicts:
         query = (
             "SELECT * FROM claims WHERE tab != ? AND until > ? AND (reviewer != ? OR reviewer = '')"
         )
-        claims = self._read(query, tab, time.time(), reviewer)
+        claims = self._database.read(query, tab, time.time(), reviewer)
         return dict(zip(claims.subject, claims.reviewer, strict=True))
 
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self._path, timeout=30, isolation_level=None)
-
-    def _read(self, query: str, *values: object) -> pd.DataFrame:
-        with closing(self._connect()) as database:
-            return pd.read_sql(query, database, params=values)
-
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with closing(self._connect()) as database, database:
-                database.row_factory = sqlite3.Row
-                database.execute("BEGIN IMMEDIATE")
-                yield database
-        except sqlite3.OperationalError as error:
-            raise RetraceError(f"The verdict was not saved: {error}.") from error
+    def erase(self, subjects: Collection[str], reword: Callable[[str], str]) -> None:
+        """Deletes all about these subjects, and rewords the other notes. Nothing else may do so."""
+        rows = [[subject] for subject in subjects]
+        with self._database.transaction() as database:
+            for trigger in ("no_update", "no_delete"):  # The next connection creates them again.
+                database.execute(f"DROP TRIGGER {trigger}")
+            for table in ("restorations", "coverage"):
+                theirs = "SELECT id FROM verdicts WHERE subject = ?"
+                database.executemany(f"DELETE FROM {table} WHERE id IN ({theirs})", rows)
+            for table in ("verdicts", "identities", "claims"):
+                database.executemany(f"DELETE FROM {table} WHERE subject = ?", rows)
+            database.create_function("reword", 1, reword)
+            database.execute("UPDATE verdicts SET note = reword(note)")
+        self._database.compact()
 
 
 def _latest(database: sqlite3.Connection, subject: str, before: int = 2**62) -> sqlite3.Row:

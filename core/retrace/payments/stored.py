@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from retrace.errors import RetraceError
+from retrace.errors import DamagedError, RetraceError
 from retrace.learn.model import Model
 from retrace.payments.features import Features
 from retrace.payments.layout import Layout
@@ -49,7 +49,7 @@ class FraudModel(PaymentRun):
         model = cls(portable.open_folder(folder, MODEL))
         try:
             _ = model.classifier, model.features
-        except (OSError, ValueError, LookupError, TypeError):
+        except (DamagedError, ValueError, LookupError, TypeError):
             raise RetraceError(f"The model in {folder} is damaged. Train it again.") from None
         return model
 

@@ -1,1 +1,1 @@
-"""What users keep: datasets, runs and verdicts."""
+"""What users keep: fleets' histories, datasets and runs, with their audit trail and backup."""

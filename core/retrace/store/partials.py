@@ -1,6 +1,7 @@
 """Folders that are still being written, and clearing away those whose writer was killed."""
 
 import fcntl
+import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -24,6 +25,12 @@ def partial_folder(parent: Path) -> Iterator[Path]:
             yield holder / "content"
     finally:
         shutil.rmtree(holder, ignore_errors=True)
+
+
+def discard(folder: Path) -> None:
+    """The folder vanishes whole. This needs no free space, so it works on a full disk."""
+    binned = folder.rename(folder.with_name(f"{PARTIAL}{secrets.token_hex(4)}"))
+    shutil.rmtree(binned, ignore_errors=True)
 
 
 def sweep(parent: Path) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from retrace.errors import RetraceError
+from retrace.errors import DamagedError, RetraceError
 from retrace.io import export
 from retrace.store.folders import FORMAT_VERSION, METADATA_FILE, StoredFolder
 from retrace.store.partials import partial_folder, sweep
@@ -42,7 +42,7 @@ def open_folder(folder: Path, kind: str) -> StoredFolder:
     try:
         stored = StoredFolder.at(folder)
         found, version = stored.metadata["kind"], stored.metadata["format"]
-    except (OSError, ValueError, LookupError, TypeError):
+    except (DamagedError, LookupError):
         raise RetraceError(f"{folder} holds nothing that Retrace saved.") from None
     if found != kind:
         raise RetraceError(f"{folder} holds {found}, not {kind}.")

@@ -1,15 +1,16 @@
-"""What a workspace holds, the space that it takes, and deleting it. Verdicts are never touched."""
+"""What a workspace holds, the space that it takes, and deleting datasets, runs and indexes."""
 
 import os
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 from retrace.errors import RetraceError
 from retrace.store.folders import StoredFolder, WorkspaceFolder
-from retrace.store.partials import partial_folder
+from retrace.store.partials import discard
 
 DATASET, RUN, INDEX = "dataset", "run", "index"
 
@@ -21,6 +22,8 @@ class Item:
     name: str
     size_bytes: int
     needs: list[Path]
+    damage: str = ""
+    """If it cannot be read, a message that says so."""
 
     @property
     def folder(self) -> Path:
@@ -40,7 +43,13 @@ def inventory(workspace: WorkspaceFolder) -> list[Item]:
         sources = [item for item in items if stored.id.startswith(f"{item.stored.id}-")]
         name = sources[0].name if sources else stored.metadata.get("name", stored.id)
         items.append(_item(stored, INDEX, name, [source.folder for source in sources]))
-    return items
+    by_folder = {item.folder: item for item in items}
+    stores = {DATASET: workspace.datasets, RUN: workspace.runs, INDEX: workspace.indexes}
+    for sort, store in stores.items():
+        for folder, damage in store.damaged().items():
+            item = by_folder.get(folder) or _item(_unknown(folder), sort, folder.name, [])
+            by_folder[folder] = replace(item, damage=damage)
+    return list(by_folder.values())
 
 
 def with_dependants(chosen: Collection[Path], items: list[Item]) -> list[Item]:
@@ -54,23 +63,34 @@ def with_dependants(chosen: Collection[Path], items: list[Item]) -> list[Item]:
     return list(going.values())
 
 
-def delete(workspace: WorkspaceFolder, agreed: Collection[Path]) -> list[Item]:
+def delete(workspace: WorkspaceFolder, agreed: Collection[Path], by: str = "") -> list[Item]:
     """Delete these folders, or nothing if a run that is not among them needs one."""
-    with partial_folder(workspace.runs.folder) as bin_folder, workspace.changing():
+    with workspace.changing():
         going = with_dependants(agreed, inventory(workspace))
         if needy := [item for item in going if item.sort == RUN and item.folder not in agreed]:
             raise RetraceError(
                 f"A run on {needy[0].name} also needs this data, so nothing was deleted."
             )
-        # Each vanishes whole and dependants go first, so a crash here leaves nothing broken.
-        for number, item in enumerate(reversed(going)):
-            item.folder.rename(bin_folder / str(number))
+        for item in reversed(going):  # Dependants go first, so a crash leaves nothing broken.
+            discard(item.folder)
+    for item in going:
+        workspace.audit.record("deleted", f"{item.sort} {item.stored.id}", by)
     return going
 
 
-def _item(stored: StoredFolder, sort: str, name: str, needs: list[Path]) -> Item:
+def size_of(folder: Path) -> int:
     size = 0
-    for folder, _, files in os.walk(stored.folder):
+    for inner, _, files in os.walk(folder):
         with suppress(FileNotFoundError):  # Somebody has just deleted it.
-            size += sum(Path(folder, file).stat().st_size for file in files)
-    return Item(stored, sort, name, size, needs)
+            size += sum(Path(inner, file).stat().st_size for file in files)
+    return size
+
+
+def _item(stored: StoredFolder, sort: str, name: str, needs: list[Path]) -> Item:
+    return Item(stored, sort, name, size_of(stored.folder), needs)
+
+
+def _unknown(folder: Path) -> StoredFolder:
+    """Stands in for a folder whose own description is damaged."""
+    created = datetime.fromtimestamp(folder.stat().st_mtime, UTC).isoformat()
+    return StoredFolder(folder, {"created": created, "kind": "", "name": folder.name})

@@ -1,0 +1,247 @@
+"""A fleet's cases, which outlive runs: each subject's signals, with a snapshot of their evidence."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from retrace.errors import RetraceError
+from retrace.store.database import Database
+from retrace.store.history import insert
+
+TRIP, PAYMENT, DRIVER, PAIR = "trip", "payment", "driver", "pair"
+SIMULATED = "simulated-"
+"""The start of a case's id if its subject is simulated."""
+Snapshot = dict[str, Any]
+"""A trip or payment as it was judged. It has a `version` and a `lasting_key`, and is valid JSON."""
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS cases (
+    case_id TEXT PRIMARY KEY,  -- Its verdicts are filed under this.
+    subject TEXT NOT NULL,
+    lasting_key INTEGER,
+    label TEXT NOT NULL,
+    driver_id TEXT,
+    rider_id TEXT,
+    amount REAL,
+    time_ms INTEGER,
+    threshold REAL NOT NULL,  -- A signal flags the case from this score on.
+    opened TEXT,  -- When it was first flagged.
+    closed_because TEXT
+);
+CREATE INDEX IF NOT EXISTS cases_by_time ON cases (time_ms);
+CREATE TABLE IF NOT EXISTS signals (
+    case_id TEXT NOT NULL,
+    detector TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    score REAL NOT NULL,
+    reason TEXT NOT NULL,
+    details TEXT NOT NULL,
+    shown TEXT NOT NULL,  -- The versions of its snapshots, as a JSON list.
+    match INTEGER,  -- The version of the other trip that it rests on.
+    is_current INTEGER NOT NULL,
+    PRIMARY KEY (case_id, detector)
+);
+CREATE TABLE IF NOT EXISTS snapshots (
+    version INTEGER PRIMARY KEY,
+    lasting_key INTEGER NOT NULL,
+    driver_id TEXT,
+    content TEXT NOT NULL
+);
+"""
+FILE = """
+INSERT INTO cases VALUES (
+    :case_id, :subject, :lasting_key, :label, :driver_id, :rider_id, :amount, :time_ms, :threshold,
+    iif(:is_flagged, strftime('%Y-%m-%dT%H:%M:%SZ'), NULL), NULL
+)
+ON CONFLICT (case_id) DO UPDATE SET
+    (lasting_key, label, driver_id, rider_id, amount, time_ms, threshold) =
+        (:lasting_key, :label, :driver_id, :rider_id, :amount, :time_ms, :threshold),
+    opened = coalesce(opened, excluded.opened),
+    closed_because = iif(:is_flagged, NULL, closed_because)
+"""
+SIGNALS = """
+SELECT cases.*, detector, kind, score, reason, is_current, match, other.driver_id AS other_driver_id
+FROM cases JOIN signals USING (case_id) LEFT JOIN snapshots AS other ON other.version = match
+"""
+# As text, because pandas would round a column of 64-bit numbers that has a blank.
+RESTING = """
+SELECT case_id, detector, subject, lasting_key, other, cases.driver_id, rider_id
+FROM (SELECT case_id, subject, CAST(lasting_key AS TEXT) AS lasting_key, driver_id, rider_id
+      FROM cases WHERE time_ms BETWEEN ? AND ? OR time_ms IS NULL OR lasting_key IS NULL) AS cases
+JOIN (SELECT case_id, detector, is_current,
+          iif(match IS NULL, NULL, coalesce(CAST(lasting_key AS TEXT), '0')) AS other
+      FROM signals LEFT JOIN snapshots ON version = match) USING (case_id)
+WHERE is_current
+"""
+
+
+@dataclass(frozen=True)
+class FiledSignal:
+    detector: str
+    kind: str
+    score: float
+    reason: str
+    snapshots: Sequence[Snapshot]
+    """That of the subject, if it is a trip or a payment, and then those of any related trips."""
+    has_match: bool = False
+    """Whether it rests on its second snapshot."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    is_whole: bool = True
+    """False once one of its snapshots has been erased."""
+
+
+@dataclass(frozen=True)
+class FiledCase:
+    case_id: str
+    subject: str
+    """`trip`, `payment`, `driver` or `pair`."""
+    label: str
+    """The subject's own id."""
+    threshold: float
+    signals: Sequence[FiledSignal]
+    """The strongest is first."""
+    lasting_key: int | None = None
+    driver_id: str | None = None
+    rider_id: str | None = None
+    amount: float | None = None
+    time_ms: int | None = None
+
+
+@dataclass(frozen=True)
+class StandingCases:
+    database: Database
+
+    def frame(self, lowest: float = 0.0) -> pd.DataFrame:
+        """A row for each case by its id, the most probable first, as its strongest signal has it.
+
+        `signals` names the detectors that flag it. A case that was never flagged is left out if
+        its score is below `lowest`.
+        """
+        signals = self.database.read(f"{SIGNALS} WHERE opened IS NOT NULL OR score >= ?", lowest)
+        return _by_case(signals)
+
+    def some(self, case_ids: Iterable[str]) -> pd.DataFrame:
+        """As `frame`, for those of these cases that the fleet has."""
+        query = f"{SIGNALS} WHERE case_id IN (SELECT value FROM json_each(?))"
+        return _by_case(self.database.read(query, json.dumps(list(case_ids))))
+
+    def get(self, case_id: str) -> FiledCase:
+        """With its current signals or, if it has none left, with those that it had last."""
+        query = "SELECT * FROM cases JOIN signals USING (case_id) WHERE case_id = ?"
+        rows = self.database.read(f"{query} ORDER BY score DESC, detector", case_id)
+        if rows.empty:
+            raise RetraceError(f"There is no case {case_id}.")
+        records = rows.astype(object).where(rows.notna(), None).to_dict("records")
+        records = [row for row in records if row["is_current"]] or records
+        own = {name: records[0][name] for name in FiledCase.__annotations__ if name != "signals"}
+        return FiledCase(**own, signals=list(map(self._signal, records)))
+
+    def current_signals(self, first_ms: int, last_ms: int) -> pd.DataFrame:
+        """What each current signal of that time rests on: `lasting_key` and, if any, `other`.
+
+        `other` is 0 if that trip was erased. Cases with no time, and on people, are included.
+        """
+        signals = self.database.read(RESTING, first_ms, last_ms)
+        for name in ("lasting_key", "other"):
+            keys = [int(key) if isinstance(key, str) else None for key in signals[name]]
+            signals[name] = pd.array(keys, "Int64")
+        return signals
+
+    def _signal(self, row: Mapping[str, Any]) -> FiledSignal:
+        query = """SELECT content FROM json_each(?) AS shown
+            JOIN snapshots ON version = shown.value ORDER BY shown.key"""
+        snapshots = list(map(json.loads, self.database.read(query, row["shown"]).content))
+        said = {name: row[name] for name in ("detector", "kind", "score", "reason")}
+        is_whole = len(snapshots) == len(json.loads(row["shown"]))
+        return FiledSignal(
+            **said,
+            snapshots=snapshots,
+            has_match=row["match"] is not None,
+            details=json.loads(row["details"]),
+            is_whole=is_whole,
+        )
+
+
+def file_cases(database: sqlite3.Connection, cases: Sequence[FiledCase]) -> None:
+    """Each signal replaces its detector's earlier one on that case."""
+    signals = [(case, signal) for case in cases for signal in case.signals]
+    database.executemany(
+        FILE,
+        (vars(case) | {"is_flagged": case.signals[0].score >= case.threshold} for case in cases),
+    )
+    insert(database, "signals", [_row_of(*each) for each in signals])
+    snapshots = {each["version"]: each for _, signal in signals for each in signal.snapshots}
+    rows = [
+        {name: snapshot.get(name) for name in ("version", "lasting_key", "driver_id")}
+        | {"content": json.dumps(snapshot)}
+        for snapshot in snapshots.values()
+    ]
+    insert(database, "snapshots", rows)
+
+
+def retire_signals(database: sqlite3.Connection, signals: pd.DataFrame) -> None:
+    """Ends the signals named by `case_id` and `detector`. `cause` is for a case that then closes."""
+    rows = signals[["case_id", "detector", "cause"]].to_dict("records")
+    named = "case_id = :case_id AND detector = :detector"
+    database.executemany(f"UPDATE signals SET is_current = 0 WHERE {named}", rows)
+    flagged = f"SELECT 1 FROM signals WHERE {named} AND score >= threshold"
+    database.executemany(
+        f"UPDATE cases SET closed_because = :cause WHERE case_id = :case_id AND EXISTS ({flagged})",
+        rows,
+    )
+
+
+def delete_cases(database: sqlite3.Connection, case_ids: Iterable[str]) -> None:
+    """Also deletes every snapshot that no signal shows."""
+    rows = [[case_id] for case_id in case_ids]
+    for table in ("cases", "signals"):
+        database.executemany(f"DELETE FROM {table} WHERE case_id = ?", rows)
+    shown = "SELECT value FROM signals, json_each(shown)"
+    database.execute(f"DELETE FROM snapshots WHERE version NOT IN ({shown})")
+
+
+def _row_of(case: FiledCase, signal: FiledSignal) -> dict[str, object]:
+    versions = [snapshot["version"] for snapshot in signal.snapshots]
+    return {name: getattr(signal, name) for name in ("detector", "kind", "score", "reason")} | {
+        "case_id": case.case_id,
+        "details": json.dumps(dict(signal.details)),
+        "shown": json.dumps(versions),
+        "match": versions[1] if signal.has_match else None,
+        "is_current": True,
+    }
+
+
+def _by_case(signals: pd.DataFrame) -> pd.DataFrame:
+    signals = signals.astype(
+        {"score": float, "threshold": float, "amount": float, "is_current": bool}
+    )
+    signals = signals.sort_values(
+        ["is_current", "score", "time_ms", "case_id", "detector"],
+        ascending=[False, False, True, True, True],
+    )
+    flagging = signals[signals.is_current & (signals.score >= signals.threshold)]
+    cases = signals.drop_duplicates("case_id").set_index("case_id")
+    joined = {
+        name: _joined(flagging, column, separator).reindex(cases.index)
+        for name, column, separator in (("signals", "detector", " "), ("kinds", "kind", "; "))
+    }
+    return (
+        cases.drop(columns=["lasting_key", "match", "time_ms"])
+        .rename(columns={"score": "probability", "reason": "reasons"})
+        .assign(
+            time=pd.to_datetime(cases.time_ms.astype(float), unit="ms", utc=True),
+            signals=joined["signals"].fillna(""),
+            kinds=joined["kinds"].fillna(cases.kind),
+        )
+    )
+
+
+def _joined(signals: pd.DataFrame, column: str, separator: str) -> pd.Series:
+    texts: dict[str, list[str]] = {}
+    for case_id, text in zip(signals.case_id.tolist(), signals[column].tolist(), strict=True):
+        texts.setdefault(case_id, []).append(text)
+    joined = {case_id: separator.join(dict.fromkeys(each)) for case_id, each in texts.items()}
+    return pd.Series(joined, dtype=object)

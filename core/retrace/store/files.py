@@ -1,0 +1,43 @@
+"""Writes the workspace's files so that they survive a power cut, and names those that did not."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from retrace.errors import DamagedError
+
+
+def write_file(content: pa.Table | str, path: Path) -> None:
+    """The file is replaced whole or not at all."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        if isinstance(content, str):
+            partial.write_text(content)
+        else:
+            pq.write_table(content, partial, use_dictionary=False, write_statistics=False)
+        with partial.open("rb") as file:
+            os.fsync(file)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read_table(path: Path, way_out: str, columns: list[str] | None = None) -> pa.Table:
+    """Columns that the file lacks are left out."""
+    with naming_damage(path, way_out):
+        return pq.ParquetFile(path).read(columns)
+
+
+@contextmanager
+def naming_damage(path: Path, way_out: str) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        state = "damaged" if path.exists() else "missing"
+        raise DamagedError(f"{path} is {state}. {way_out}") from error

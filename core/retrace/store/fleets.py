@@ -1,0 +1,122 @@
+"""The fleets of a workspace. Each is a folder with its histories, and a database with its cases."""
+
+import hashlib
+import re
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from retrace.cases import standing
+from retrace.cases.standing import StandingCases
+from retrace.store import history
+from retrace.store.database import Database
+from retrace.store.files import write_file
+from retrace.store.history import History, Revision
+from retrace.store.locks import locked
+from retrace.store.partials import sweep
+
+MAIN, SIMULATED = "main", "simulated"
+NAME_FILE, DATABASE_FILE = "name.txt", "fleet.sqlite"
+SCHEMA = "CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value);"
+WAY_OUT = (
+    "Restore a backup into a new workspace. Or move this file's folder away and give the fleet's "
+    "files again: the verdicts are kept elsewhere, and return to their cases."
+)
+
+
+@dataclass(frozen=True)
+class FleetFolder:
+    name: str
+    folder: Path
+    workspace_lock: Path
+
+    @property
+    def exists(self) -> bool:
+        return (self.folder / NAME_FILE).exists()
+
+    @property
+    def database(self) -> Database:
+        schema = SCHEMA + history.SCHEMA + standing.SCHEMA
+        return Database(self.folder / DATABASE_FILE, schema, WAY_OUT)
+
+    @property
+    def cases(self) -> StandingCases:
+        return StandingCases(self.database)
+
+    def history(self, name: str) -> History:
+        return History(self.folder, self.database, name)
+
+    def deliveries(self) -> pd.DataFrame:
+        """The newest is first."""
+        return self.database.read("SELECT * FROM deliveries ORDER BY number DESC")
+
+    @property
+    def retention_days(self) -> int:
+        """For how long trips and payments are kept, or 0 for ever."""
+        query = "SELECT value FROM settings WHERE name = 'retention_days'"
+        return int(self.database.read(query).value.sum())
+
+    def set_retention(self, days: int) -> None:
+        with self.committing() as database:
+            database.execute("REPLACE INTO settings VALUES ('retention_days', ?)", [days])
+
+    @contextmanager
+    def in_turn(
+        self, waiting: Callable[[], None] = lambda: None, creates: bool = True
+    ) -> Iterator[None]:
+        """Meanwhile no other job reads or changes this fleet's history."""
+        if not (creates or self.exists):
+            yield
+            return
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with locked(self.folder / "lock", waiting):
+            sweep(self.folder)
+            yield
+
+    @contextmanager
+    def committing(self, revision: Revision | None = None) -> Iterator[sqlite3.Connection]:
+        """The revision and all that the block writes take effect together, or not at all."""
+        with locked(self.workspace_lock):
+            if not self.exists:
+                write_file(self.name, self.folder / NAME_FILE)
+            with self.database.transaction() as database:
+                if revision:
+                    revision.commit(database)
+                yield database
+            if revision:
+                revision.tidy()
+
+
+@dataclass(frozen=True)
+class Fleets:
+    folder: Path
+    workspace_lock: Path
+
+    def __getitem__(self, name: str) -> FleetFolder:
+        """A fleet exists once something is committed to it."""
+        readable = re.sub(r"[^a-z0-9]+", "-", name.lower())[:40].strip("-")
+        unique = hashlib.sha256(name.encode()).hexdigest()[:8]
+        return FleetFolder(name, self.folder / f"{readable or 'fleet'}-{unique}", self.workspace_lock)
+
+    def __iter__(self) -> Iterator[FleetFolder]:
+        """The one that changed last is first."""
+        names = sorted(self.folder.glob(f"*/{NAME_FILE}"), key=_changed_at, reverse=True)
+        for path in names:
+            yield FleetFolder(path.read_text(errors="replace"), path.parent, self.workspace_lock)
+
+    @contextmanager
+    def all_in_turn(self, waiting: Callable[[], None]) -> Iterator[list[FleetFolder]]:
+        fleets = sorted(self, key=lambda fleet: fleet.folder)  # In one order, against deadlocks.
+        with ExitStack() as held:
+            for fleet in fleets:
+                held.enter_context(fleet.in_turn(waiting))
+            yield fleets
+
+
+def _changed_at(name_file: Path) -> int:
+    database = name_file.with_name(DATABASE_FILE)
+    return database.stat().st_mtime_ns if database.exists() else 0
