@@ -31,7 +31,6 @@ CREATE TABLE IF NOT EXISTS cases (
     opened TEXT,  -- When it was first flagged.
     closed_because TEXT
 );
-CREATE INDEX IF NOT EXISTS cases_by_time ON cases (time_ms);
 CREATE TABLE IF NOT EXISTS signals (
     case_id TEXT NOT NULL,
     detector TEXT NOT NULL,
@@ -68,13 +67,11 @@ FROM cases JOIN signals USING (case_id) LEFT JOIN snapshots AS other ON other.ve
 """
 # As text, because pandas would round a column of 64-bit numbers that has a blank.
 RESTING = """
-SELECT case_id, detector, subject, lasting_key, other, cases.driver_id, rider_id
-FROM (SELECT case_id, subject, CAST(lasting_key AS TEXT) AS lasting_key, driver_id, rider_id
-      FROM cases WHERE time_ms BETWEEN ? AND ? OR time_ms IS NULL OR lasting_key IS NULL) AS cases
-JOIN (SELECT case_id, detector, is_current,
-          iif(match IS NULL, NULL, coalesce(CAST(lasting_key AS TEXT), '0')) AS other
-      FROM signals LEFT JOIN snapshots ON version = match) USING (case_id)
-WHERE is_current
+SELECT case_id, detector, subject, cases.driver_id, time_ms,
+    CAST(cases.lasting_key AS TEXT) AS lasting_key,
+    iif(match IS NULL, NULL, coalesce(CAST(other.lasting_key AS TEXT), '0')) AS other
+FROM cases JOIN signals USING (case_id) LEFT JOIN snapshots AS other ON other.version = match
+WHERE is_current AND subject != 'payment'
 """
 
 
@@ -131,20 +128,19 @@ class StandingCases:
     def get(self, case_id: str) -> FiledCase:
         """With its current signals or, if it has none left, with those that it had last."""
         query = "SELECT * FROM cases JOIN signals USING (case_id) WHERE case_id = ?"
-        rows = self.database.read(f"{query} ORDER BY score DESC, detector", case_id)
-        if rows.empty:
+        records = self.database.rows(f"{query} ORDER BY score DESC, detector", case_id)
+        if not records:
             raise RetraceError(f"There is no case {case_id}.")
-        records = rows.astype(object).where(rows.notna(), None).to_dict("records")
         records = [row for row in records if row["is_current"]] or records
         own = {name: records[0][name] for name in FiledCase.__annotations__ if name != "signals"}
         return FiledCase(**own, signals=list(map(self._signal, records)))
 
-    def current_signals(self, first_ms: int, last_ms: int) -> pd.DataFrame:
-        """What each current signal of that time rests on: `lasting_key` and, if any, `other`.
+    def current_signals(self) -> pd.DataFrame:
+        """What each current signal on trips or people rests on: `lasting_key` and, if any, `other`.
 
-        `other` is 0 if that trip was erased. Cases with no time, and on people, are included.
+        `other` is 0 if that trip was erased.
         """
-        signals = self.database.read(RESTING, first_ms, last_ms)
+        signals = self.database.read(RESTING).astype({"time_ms": float, "case_id": str})
         for name in ("lasting_key", "other"):
             keys = [int(key) if isinstance(key, str) else None for key in signals[name]]
             signals[name] = pd.array(keys, "Int64")
@@ -153,13 +149,13 @@ class StandingCases:
     def _signal(self, row: Mapping[str, Any]) -> FiledSignal:
         query = """SELECT content FROM json_each(?) AS shown
             JOIN snapshots ON version = shown.value ORDER BY shown.key"""
-        snapshots = list(map(json.loads, self.database.read(query, row["shown"]).content))
+        snapshots = [json.loads(it["content"]) for it in self.database.rows(query, row["shown"])]
         said = {name: row[name] for name in ("detector", "kind", "score", "reason")}
         is_whole = len(snapshots) == len(json.loads(row["shown"]))
         return FiledSignal(
             **said,
             snapshots=snapshots,
-            has_match=row["match"] is not None,
+            has_match=any(each["version"] == row["match"] for each in snapshots),
             details=json.loads(row["details"]),
             is_whole=is_whole,
         )

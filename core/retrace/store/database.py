@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -26,6 +27,12 @@ class Database:
         with self._connection(self.path.exists()) as database:
             cursor = database.execute(query, values)
             return pd.DataFrame(cursor.fetchall(), columns=[each[0] for each in cursor.description])
+
+    def rows(self, query: str, *values: object) -> list[dict[str, Any]]:
+        """As `read`, but a 64-bit number stays exact beside a blank."""
+        with self._connection(self.path.exists()) as database:
+            database.row_factory = sqlite3.Row
+            return list(map(dict, database.execute(query, values)))
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:

@@ -1,11 +1,12 @@
 """A workspace's folder. Each dataset and run in it is a folder of Parquet tables."""
 
+import copy
 import json
 import re
 import secrets
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -72,24 +73,23 @@ class Store:
     folder: Path
     workspace: "WorkspaceFolder"
     held: dict[str, StoredFolder] = field(default_factory=dict)
+    """What the last few dry runs have added. It is in memory alone, and is not listed."""
+    is_dry: bool = False
 
     def add(
         self,
         metadata: Mapping[str, Any],
         tables: Mapping[str, pa.Table],
         name: str | None = None,
-        is_stored: bool = True,
     ) -> StoredFolder:
-        """Stores under `name`, unless something undamaged is stored there already.
-
-        What is not `is_stored` is held in memory, unlisted, until a few more have followed it.
-        """
+        """Stores under `name`, unless something undamaged is stored there already."""
         now = datetime.now(UTC)
         name = name or f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
         if sound := self._sound(name):
             return sound
         metadata = {"created": now.isoformat(), "format": FORMAT_VERSION} | dict(metadata)
-        if not is_stored:
+        if self.is_dry:
+            self.held.pop(name, None)
             self.held[name] = held = StoredFolder(self.folder / name, metadata, tables)
             for oldest in list(self.held)[:-MOST_HELD]:
                 self.held.pop(oldest, None)
@@ -160,6 +160,12 @@ class WorkspaceFolder:
         self.verdicts = Verdicts(folder / "verdicts.sqlite")
         self.audit = AuditTrail(folder / "audit.jsonl")
         sweep(folder)
+
+    def dry(self) -> "WorkspaceFolder":
+        """The same workspace, for a job that must store nothing."""
+        other = copy.copy(self)
+        other.datasets, other.runs = (replace(it, is_dry=True) for it in (self.datasets, self.runs))
+        return other
 
     def needed_by(self, metadata: Mapping[str, Any]) -> list[Path]:
         """The folders of the `dataset` that the metadata names, and of the runs under `needs`."""

@@ -27,6 +27,11 @@ class Run:
         """False if the input stayed on Spark. The run then holds a preview, and `out` holds all."""
         return not self.stored.metadata.get("in_place")
 
+    @property
+    def is_dry(self) -> bool:
+        """Whether it was a dry run, which only this process holds."""
+        return self.stored.held is not None
+
 
 def extent_metadata(is_complete: bool, out: object, **more: Any) -> dict[str, Any]:
     """What a run records about where its results are. `more` describes an incomplete run."""

@@ -44,8 +44,6 @@ class Trips:
     """All of the trips, if this process holds them."""
     account: pa.Table = field(default_factory=FINDINGS.empty_table)
     """Otherwise, what cleaning met, with a few rows of each finding."""
-    origins: tuple[dict[str, Any], ...] = ()
-    """And where and how a later job can read them again."""
 
     @classmethod
     def of(cls, trips: "Dataset | Trips") -> "Trips":
@@ -66,22 +64,9 @@ class Trips:
             lambda some: _account(Dataset("", some, REJECTED.empty_table()).findings)
         )
         left_out = rejected.map(lambda some: _account(findings_by_cause(some, "cause", "Left out")))
-        origins = tuple(
-            {"url": str(source.location), "reading": asdict(reading)}
-            for source, reading in tables
-            if source.location
-        )
         name = listing((source.name for source, _ in tables), most=3, letters=200)
-        return cls(name, trips, count, None, left_out.union(account).collect(), origins)
+        return cls(name, trips, count, None, left_out.union(account).collect())
 
-    @classmethod
-    def read_again(cls, origins: Sequence[Mapping[str, Any]], engine: Engine) -> "Trips":
-        tables = []
-        for origin in origins:
-            saved = origin["reading"]
-            reading = Reading(**saved | {"parse_options": ParseOptions(**saved["parse_options"])})
-            tables.append((read(origin["url"], ReadOptions(), engine), reading))
-        return cls.clean(tables)
 
     @property
     def findings(self) -> list[Finding]:

@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from retrace.trips.detectors.overlap import TWO_PLACES
+from retrace.trips.detectors.replay.reasons import REPLAY
+from retrace.trips.detectors.same_ride import BILLED_TWICE
 from retrace.trips.scan.run import ScanRun
 from retrace.trips.scan.thresholds import FLAGGED
 
@@ -32,7 +33,7 @@ class Ring:
 def rank_drivers(run: ScanRun) -> pd.DataFrame:
     """Drivers with a flagged trip, the most flagged first."""
     groups = _exposure(run).groupby("driver_id")
-    totals = run.stored.table("drivers").to_pandas().set_index("driver_id").trips
+    totals = run.drivers.to_pandas().set_index("driver_id").trips
     drivers = groups.agg(flagged=("flagged", "sum")).join(totals)
     drivers["share"] = drivers.flagged / drivers.trips
     if _has_fares(run):
@@ -47,7 +48,7 @@ def fare_at_risk(run: ScanRun) -> float | None:
 
 def find_rings(cases: pd.DataFrame) -> list[Ring]:
     """Groups of two or more drivers with two or more flagged trips, the largest first."""
-    shared = cases[(cases.probability >= FLAGGED) & (cases.kind != TWO_PLACES)].dropna(
+    shared = cases[(cases.probability >= FLAGGED) & cases.kind.isin([REPLAY, BILLED_TWICE])].dropna(
         subset="driver_id"
     )
     regulars = shared.rider_id.where(shared.rider_id.duplicated(keep=False))

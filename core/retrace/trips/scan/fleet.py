@@ -1,49 +1,51 @@
 """All the trips that one scan looks at, and what every detector may ask about them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from retrace.arrays.ragged import to_numpy
-from retrace.engine.batches import Batches, among, partitions_for
+from retrace.engine.batches import Batches, partitions_for
 from retrace.engine.jobs import Progress
 from retrace.engine.session import Engine
-from retrace.errors import InputError
 from retrace.settings.trips import ScanSettings
 from retrace.trips.keys import hash_text
-from retrace.trips.rows import filtered, recorded_keys, renumbered, repeats
-from retrace.trips.scan.deliveries import ROWS_EACH, Corrections, find_corrections
-from retrace.trips.scan.history import History, within
-from retrace.trips.scan.period import DAY_MS, Extent, Period, put_in_order
+from retrace.trips.rows import filtered
+from retrace.trips.scan.period import DAY_MS, Extent, Period
 from retrace.trips.scan.projection import Projection, first_in_each_square
+from retrace.trips.scan.retiming import on_one_clock, unfinished_retimings
 from retrace.trips.scan.simultaneous import overlapping, periods
 from retrace.trips.scan.timeline import Timeline
 
-NO_TRIPS = Extent(0, {}, has_several_files=False)
+# After a late delivery, up to this many later trips are all judged again, or as many as it has.
+# Of more, only those that have a signal already, or that may copy or overlap a late trip.
+ALL_JUDGED_AGAIN = 50_000
+LONGEST_TRIP_MS = 3 * 3_600_000
 
 
 @dataclass(frozen=True)
 class FleetTrips:
-    """The delivered trips, and one version of each earlier one."""
+    """The delivered trips, and the current version of each stored one near them in time."""
 
     trips: Batches
-    """With a dataset's columns, those of `put_in_order`, and these. Stored trips' rows are negative.
+    """With the columns of `versions.trip_schema` and these. Stored trips' rows are negative.
 
-    - `arrival` orders the trips that have the same `order_ms`.
     - `is_suspect`: every detector judges it. All delivered trips are, and so may stored ones be.
     - `is_new`: the fleet did not have this version of it.
     - `follows_new`: it is stored and no suspect, but later than a new trip, which it may copy.
+
+    `arrival` orders the trips that have the same `order_ms`.
     """
     delivered: Batches
-    """The new trips alone."""
+    """The delivered trips alone."""
     count: int
     period: Period | None
     """Of the delivered trips."""
     earlier: Extent
-    corrections: Corrections
+    """Of the other trips up to the end of that period."""
     engine: Engine
     progress: Progress
     block_bytes: int
@@ -56,76 +58,115 @@ class FleetTrips:
     def simultaneous(self) -> pa.Table:
         """The rows, `earlier` and `later`, of each two trips that a driver has at the same time."""
         pairs = self.trips.map(periods).by_key(partitions_for(self.count), overlapping).collect()
-        return self.corrections.on_one_clock(pairs)
+        return pairs.filter(self.on_one_clock(*(rows.to_numpy() for rows in pairs.columns)))
 
     @property
     def simultaneous_rows(self) -> np.ndarray:
         return np.concatenate([column.to_numpy() for column in self.simultaneous.columns])
+
+    def on_one_clock(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """False for two trips of which one's time was corrected, and the other's may be yet."""
+        sides = self.trips.map(lambda trips: trips.select(["row", "clock_side"]))
+        side = sides.take(np.append(rows, others)).to_pandas().set_index("row").clock_side
+        return side[rows].to_numpy() * side[others].to_numpy() >= 0
 
     def timeline(self, rows: np.ndarray) -> Timeline:
         """The few trips with these rows, brought into this process."""
         return Timeline.of(self.trips.take(rows), self.projection)
 
 
+@dataclass(frozen=True)
+class Changes:
+    """What may alter the judgement of stored trips."""
+
+    first_ms: int | None
+    """The order of the earliest version that came or went. None if stored trips are not judged."""
+    doubted: np.ndarray
+    """The lasting keys of trips whose signals must be checked again."""
+    drivers: list[str]
+    """Those who have a signal of their own, and of whom a trip has changed."""
+
+    @classmethod
+    def none(cls) -> "Changes":
+        return cls(None, np.empty(0, np.int64), [])
+
+
 def gather_fleet(
     delivered: Batches,
-    named: Batches | None,
-    history: History,
+    others: Batches,
+    period: Period | None,
+    changes: Changes,
     settings: ScanSettings,
+    engine: Engine,
     progress: Progress,
 ) -> FleetTrips:
-    """Joins the delivered trips with the fleet's stored history, and with any that is `named`."""
-    if not (extent := Extent.of(delivered)).count:
-        raise InputError("No trip can be compared: none has two usable GPS fixes.")
-    theirs = Extent.of(named) if named else NO_TRIPS
-    period = extent.period(history.latest_period or theirs.period())
-    stored = list(history.trips_before(period)) if period else []
-    count = extent.count + theirs.count + sum(trips.count() for trips in stored)
-    found = [named.map(partial(put_in_order, theirs.period(period)))] if named else []
-    # Each earlier delivery gets negative rows of its own. The first has the lowest.
-    found = [
-        trips.map(partial(renumbered, (number - len(found) - len(stored)) * ROWS_EACH))
-        for number, trips in enumerate([*found, *stored])
-    ]
-    delivered, corrections = delivered.map(partial(put_in_order, period)), Corrections.none()
-    if found or extent.has_several_files:
-        corrections = find_corrections(reduce(Batches.union, [*found, delivered]), count)
-    delivered, *found = (trips.map(corrections.apply) for trips in (delivered, *found))
-    trips, before = delivered, NO_TRIPS
-    if found:
-        if stored and period:
-            recent = partial(within, period.widened(history.days * DAY_MS, 0))
-            found[-len(stored) :] = [trips.map(recent) for trips in found[-len(stored) :]]
-        earlier = _not_repeated(reduce(Batches.union, found), delivered, count)
-        trips, before = earlier.union(delivered), Extent.of(earlier.map(_believed_dates))
-    trips, delivered = trips.map(_with_roles), delivered.map(_with_roles)
-    count, running = before.count + extent.count, (history.engine, progress, settings.block_bytes)
-    return FleetTrips(trips, delivered, count, period, before, corrections, *running)
+    """Keeps those of the `others` that are named or within the days to check, and picks suspects."""
+    shifts = unfinished_retimings(others.union(delivered))
+    delivered, others = (each.map(partial(on_one_clock, shifts)) for each in (delivered, others))
+    reach_ms = settings.history_days * DAY_MS
+    window = period and reach_ms and period.widened(reach_ms, reach_ms * bool(changes.first_ms))
+    others = others.map(partial(_within, window or None, changes.doubted))
+    count, first_ms = Extent.of(delivered).count, changes.first_ms or 2**63 - 1
+    later = others.map(lambda trips: trips.select(["row"]).filter(_is_later(first_ms, trips)))
+    is_due: Callable[[pa.Table], np.ndarray] = partial(_is_later, first_ms)
+    if later.count() > max(ALL_JUDGED_AGAIN, count):
+        new = delivered.union(others).map(_drivers_hours).reduce(_distinct)["hour"].to_numpy()
+        is_due = partial(_may_overlap, new)
+    roles = partial(_with_roles, first_ms, changes, is_due)
+    delivered, others = delivered.map(roles), others.map(roles)
+    earlier = Extent.of(others.map(partial(_believed_dates, period)))
+    trips, running = others.union(delivered), (engine, progress, settings.block_bytes)
+    return FleetTrips(trips, delivered, count + others.count(), period, earlier, *running)
 
 
-def _not_repeated(earlier: Batches, delivered: Batches, count: int) -> Batches:
-    """The usable earlier trips, but none with the key or the identity of a more recent one."""
-    earlier = earlier.map(lambda trips: filtered(trips, trips["set_aside"].is_null()))
-    both = earlier.union(delivered)
-    again = np.concatenate([repeats(both, count, key) for key in (recorded_keys, _identities)])
-    return earlier.map(lambda trips: filtered(trips, pc.invert(among(trips, again))))
+def _within(window: Period | None, doubted: np.ndarray, trips: pa.Table) -> pa.Table:
+    kept = (trips["delivery"].to_numpy() < 0) | np.isin(trips["lasting_key"], doubted)
+    kept |= trips["is_new"].to_numpy()
+    return filtered(trips, kept | window.holds(trips["order_ms"].to_numpy()) if window else kept)
 
 
-def _believed_dates(trips: pa.Table) -> pa.Table:
+def _is_later(first_ms: int, trips: pa.Table) -> np.ndarray:
+    """Whether each is a stored trip from that time on."""
+    return (trips["order_ms"].to_numpy() >= first_ms) & (trips["delivery"].to_numpy() > 0)
+
+
+def _hours(trips: pa.Table, ago: int = 0) -> np.ndarray:
+    """A number for each trip's driver and the stretch of time in which it began."""
+    stretch = trips["order_ms"].to_numpy() // LONGEST_TRIP_MS - ago
+    return hash_text(trips["driver_id"], stretch.view(np.uint64)).view(np.int64)
+
+
+def _drivers_hours(trips: pa.Table) -> pa.Table:
+    trips = trips.select(["driver_id", "order_ms"]).filter(trips["is_new"])
+    return pa.table({"hour": _hours(trips.drop_null())})
+
+
+def _distinct(table: pa.Table) -> pa.Table:
+    return table.group_by(table.column_names, use_threads=False).aggregate([])
+
+
+def _may_overlap(new_hours: np.ndarray, trips: pa.Table) -> np.ndarray:
+    """Whether the driver began a new trip shortly before."""
+    wanted = pa.array(new_hours)
+    return np.any([pc.is_in(pa.array(_hours(trips, ago)), wanted) for ago in (0, 1)], axis=0)
+
+
+def _with_roles(
+    first_ms: int, changes: Changes, is_due: Callable[[pa.Table], np.ndarray], trips: pa.Table
+) -> pa.Table:
+    is_later, is_stored = _is_later(first_ms, trips), trips["delivery"].to_numpy() > 0
+    is_suspect = (trips["row"].to_numpy() >= 0) | trips["is_new"].to_numpy()
+    is_suspect |= is_stored & np.isin(trips["lasting_key"], changes.doubted)
+    if changes.drivers:
+        is_suspect |= is_stored & pc.is_in(trips["driver_id"], pa.array(changes.drivers)).to_numpy()
+    if is_later.any():
+        is_suspect |= is_later & is_due(trips)
+    trips = trips.append_column("is_suspect", pa.array(is_suspect))
+    return trips.append_column("follows_new", pa.array(is_later & ~is_suspect))
+
+
+def _believed_dates(period: Period | None, trips: pa.Table) -> pa.Table:
     start = pc.if_else(trips["misdated"], None, trips["start"])
-    return trips.select(["file", "set_aside"]).append_column("start", start)
-
-
-def _identities(trips: pa.Table) -> np.ndarray:
-    """Id, driver and start: another export of a trip may hold more or fewer of its fixes."""
-    start = pc.coalesce(trips["start"].cast(pa.int64()), trips["key"])
-    keys = hash_text(trips["trip_id"], to_numpy(start).view(np.uint64))
-    return hash_text(trips["driver_id"], keys).view(np.int64)
-
-
-def _with_roles(trips: pa.Table) -> pa.Table:
-    is_new = trips["row"].to_numpy() >= 0
-    roles = {"is_suspect": is_new, "is_new": is_new, "follows_new": np.zeros(len(trips), bool)}
-    for name, column in roles.items():
-        trips = trips.append_column(name, pa.array(column))
-    return trips.append_column("arrival", trips["row"])
+    dates = trips.select(["file", "set_aside"]).append_column("start", start)
+    is_named = trips["delivery"].to_numpy() < 0
+    return dates.filter(is_named | (trips["order_ms"].to_numpy() <= (period or (0, 0))[1]))

@@ -1,8 +1,8 @@
-"""A fleet's earlier trips: those of its stored scans, and any that the user names."""
+"""Reads a fleet's stored trips, and writes what a delivery adds to them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,114 +10,108 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from retrace.engine.batches import Batches
+from retrace.engine.batches import Batches, Numbered
 from retrace.engine.defaults import memory_bytes
 from retrace.engine.session import Engine
-from retrace.errors import RetraceError
-from retrace.store.folders import StoredFolder, WorkspaceFolder
-from retrace.trips.cleaned import Trips
-from retrace.trips.dataset import Dataset
-from retrace.trips.rows import filtered
-from retrace.trips.scan.deliveries import (
-    WIDEST_ZONE_SHIFT_MS,
-)
-from retrace.trips.scan.period import DAY_MS, Extent, Period, put_in_order
+from retrace.errors import DamagedError, RetraceError
+from retrace.store.fleets import FleetFolder
+from retrace.store.history import Part, Reader
+from retrace.trips.scan.period import DAY_MS, Period
+from retrace.trips.scan.versions import case_id_of, conformed, trip_schema
 
-# A scan takes about five times the room of its trips.
-MEMORY_SHARE = 1 / 8
+TRIPS = "trips"
+# A scan takes about three times the room of its files. Any more of them stay on Spark.
+MEMORY_SHARE = 1 / 5
+ROWS_EACH = 2**32
+"""The rows of each stored part are numbered from a negative multiple of this."""
+STREET_TRIPS, STREET_DAYS = 30_000, 7
+PROFILE_DAYS = 30
 
 
 @dataclass(frozen=True)
-class History:
-    """The earlier scans that one scan is checked against."""
-
-    workspace: WorkspaceFolder
-    engine: Engine
-    scans: list[StoredFolder]
-    days: int
-    unreadable: list[str] = field(default_factory=list)
-    """The names of the large inputs that could not be read again."""
-
-    @property
-    def latest_period(self) -> Period | None:
-        return _period_of(self.scans[0]) if self.scans else None
-
-    def trips_before(self, period: Period) -> Iterator[Batches]:
-        """The trips of each scan, from `days` before the period to its end, and a day either way.
-
-        The extra day holds the old versions of trips whose time zone has been corrected since.
-        """
-        wanted = period.widened(self.days * DAY_MS + WIDEST_ZONE_SHIFT_MS, WIDEST_ZONE_SHIFT_MS)
-        room_bytes = MEMORY_SHARE * memory_bytes()
-        for scan in _reaching_into(wanted, self.scans):
-            if not (trips := self._trips_of(scan)):
-                continue
-            trips = trips.map(partial(put_in_order, Extent.of(trips).period(_period_of(scan))))
-            trips = trips.map(partial(within, wanted))
-            if trips.is_local and (room_bytes := room_bytes - trips.collect().nbytes) < 0:
-                raise RetraceError(
-                    f"The fleet's trips of {self.days} days do not fit this machine's memory. "
-                    "Check fewer (`history_days`), or give them as a URL (`history`)."
-                )
-            yield trips
-
-    def _trips_of(self, scan: StoredFolder) -> Batches | None:
-        """The workspace holds a small scan's trips. A large one's are read where they were."""
-        if not (large := scan.metadata.get("in_place")):
-            return Batches.of(Dataset.load(self.workspace, scan.metadata["dataset"]).trips)
-        with suppress(RetraceError):
-            if origins := large["origins"]:
-                return Trips.read_again(origins, self.engine).batches
-        self.unreadable.append(scan.metadata["name"])
-        return None
+class StoredTrips:
+    trips: Batches
+    damage: list[str]
+    """A message for each file that could not be read. Its trips are missing."""
 
 
-def fleet_scans(
-    workspace: WorkspaceFolder, fleet: str, leave_out: str | None = None
-) -> list[StoredFolder]:
-    """The latest scan of each dated input of the fleet, but for one. The newest is first.
-
-    An input is known by the id of its dataset or, if it is large, by its name.
-    """
-    latest: dict[str, StoredFolder] = {}
-    for run in workspace.runs.newest_first("scan"):
-        metadata, large = run.metadata, run.metadata.get("in_place")
-        # Version 0.1 did not record how to read a large input again.
-        if (
-            metadata["settings"]["fleet"] == fleet
-            and metadata["period"]
-            and (not large or "origins" in large)
-        ):
-            latest.setdefault(metadata["name" if large else "dataset"], run)
-    return [run for known_by, run in latest.items() if known_by != leave_out]
+def parts_of(fleet: FleetFolder, period: Period) -> list[Part]:
+    return fleet.history(TRIPS).parts(period.first_ms // DAY_MS, period.last_ms // DAY_MS)
 
 
-def driver_history(workspace: WorkspaceFolder, scan: StoredFolder, driver: str) -> pd.DataFrame:
-    """A driver's trips and their scores, in one scan and in the fleet's earlier scans."""
-    settings, scans = scan.metadata["settings"], [scan]
-    if (period := _period_of(scan)) and settings["history_days"]:
-        wanted = period.widened(settings["history_days"] * DAY_MS, 0)
-        scans += _reaching_into(wanted, fleet_scans(workspace, settings["fleet"]))
-    found, replaced = [], np.empty(0, np.int64)
-    for run in scans:
-        trips = workspace.datasets.get(run.metadata["dataset"]).table(
-            "trips", ["key", "trip_id", "driver_id", "start"]
-        )
-        trips = trips.append_column("probability", run.table("scores", ["fraud_probability"])[0])
-        trips = trips.filter(pc.field("driver_id") == driver)
-        if run.metadata.get("replaced_trips"):
-            replaced = np.append(replaced, run.table("replaced")["key"])
-        found.append(trips.filter(~np.isin(trips["key"], replaced)))
-    return pa.concat_tables(found).to_pandas().drop_duplicates("key")
+def latest_period(fleet: FleetFolder) -> Period | None:
+    """That of the latest delivery with dates."""
+    dated = fleet.deliveries().query("history == @TRIPS").dropna(subset="first_ms")
+    return Period(int(dated.first_ms.iloc[0]), int(dated.last_ms.iloc[0])) if len(dated) else None
 
 
-def _period_of(scan: StoredFolder) -> Period | None:
-    return Period.parse(scan.metadata["period"])
+def read_stored(fleet: FleetFolder, parts: Sequence[Part], engine: Engine) -> StoredTrips:
+    """The current trips of these parts. If they do not fit here, Spark's workers read the files."""
+    readers, schema = fleet.history(TRIPS).readers(parts), trip_schema()
+    sizes = [reader.path.stat().st_size if reader.path.exists() else 0 for reader in readers]
+    numbers = Batches.of(pa.table({"reader": np.arange(len(readers)), "bytes": np.array(sizes)}))
+    is_local = sum(sizes) <= MEMORY_SHARE * memory_bytes()
+    numbers = numbers.distribute(Engine(None)) if is_local else numbers.on_spark(engine)
+    read = numbers.flat_map(partial(_read, readers, schema)).cache()
+    trips, damage = (read.flat_map(partial(_numbered, number)) for number in range(2))
+    messages = sorted(set(damage.collect()["damage"].to_pylist()))
+    return StoredTrips(Batches.of(trips.collect()) if is_local else trips, messages)
 
 
-def _reaching_into(wanted: Period, scans: list[StoredFolder]) -> list[StoredFolder]:
-    return [scan for scan in scans if (period := _period_of(scan)) and not period.gap_ms(wanted)]
+def _read(
+    readers: list[Reader], schema: pa.Schema, _: int, chosen: pa.Table
+) -> Iterator[Numbered]:
+    """A kernel. It gives trips under the number 0, and messages about damage under 1."""
+    damage = []
+    yield 0, schema.empty_table()
+    for number, size in zip(*chosen.to_pydict().values(), strict=True):
+        if size and not readers[number].folder.exists():
+            raise RetraceError(
+                f"The fleet's history does not fit this machine's memory, and Spark's workers "
+                f"cannot read it in {readers[number].folder}. Put the `workspace` on a file "
+                "system that they share, or check fewer days (`history_days`)."
+            )
+        try:
+            trips = readers[number].read()
+        except DamagedError as error:
+            damage.append(str(error))
+        else:
+            rows = np.arange(len(trips)) + (number - len(readers)) * ROWS_EACH
+            yield 0, conformed(schema, trips.append_column("row", [rows]))
+    yield 1, pa.table({"damage": pa.array(damage, pa.string())})
 
 
-def within(period: Period, trips: pa.Table) -> pa.Table:
-    return filtered(trips, period.holds(trips["order_ms"].to_numpy()))
+def _numbered(wanted: int, number: int, table: pa.Table) -> list[Numbered]:
+    return [(number, table)] * (number == wanted)
+
+
+def with_day(trips: pa.Table) -> pa.Table:
+    """Adds the day under which the history keeps each trip."""
+    return trips.append_column("day", [trips["order_ms"].to_numpy() // DAY_MS])
+
+
+def trips_near(fleet: FleetFolder, time_ms: int | None) -> pa.Table:
+    """Some of the trips nearest to a time, from which a map draws its streets."""
+    history, day = fleet.history(TRIPS), (time_ms or 2**62) // DAY_MS
+    parts = history.parts(day - STREET_DAYS, day + STREET_DAYS) or history.parts()
+    found = [trip_schema().empty_table().select(["lon", "lat", "t"])]
+    for reader in sorted(history.readers(parts), key=lambda each: abs(each.part.day - day)):
+        if sum(map(len, found)) < STREET_TRIPS:
+            with suppress(DamagedError):
+                found.append(reader.read(found[0].column_names).select(found[0].column_names))
+    return pa.concat_tables(found)[: 2 * STREET_TRIPS]
+
+
+def driver_history(fleet: FleetFolder, driver: str, time_ms: int | None) -> pd.DataFrame:
+    """A driver's trips within a month of a time, each with the `probability` of its case, or 0."""
+    history, day = fleet.history(TRIPS), (time_ms or 2**62) // DAY_MS
+    names = ["lasting_key", "trip_id", "driver_id", "start"]
+    found = [trip_schema().empty_table().select(names)]
+    for reader in history.readers(history.parts(day - PROFILE_DAYS, day + PROFILE_DAYS)):
+        with suppress(DamagedError):
+            found.append(reader.read(names[1:]).select(names).filter(pc.field(names[2]) == driver))
+    trips = pa.concat_tables(found).to_pandas().sort_values("start", ignore_index=True)
+    ids = [[case_id_of(key, kind) for key in trips.lasting_key.tolist()] for kind in (False, True)]
+    cases = fleet.cases.some([*ids[0], *ids[1]])
+    scores = cases.probability[cases.is_current]
+    return trips.assign(probability=np.fmax(*(scores.reindex(each, fill_value=0) .to_numpy() for each in ids)))

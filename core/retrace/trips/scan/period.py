@@ -38,6 +38,11 @@ class Period(NamedTuple):
         moments = [round(1000 * datetime.fromisoformat(date).timestamp()) for date in dates]
         return cls(*moments) if moments else None
 
+    @classmethod
+    def undated(cls) -> "Period":
+        """The order of the trips of a delivery that has no date at all."""
+        return cls(UNDATED_MS, UNDATED_MS)
+
     def widened(self, before_ms: int, after_ms: int) -> "Period":
         return Period(self.first_ms - before_ms, self.last_ms + after_ms)
 

@@ -5,6 +5,7 @@ from html import escape
 import pandas as pd
 
 from retrace.cases.evidence import Evidence, Map, Table, Text
+from retrace.cases.standing import FiledSignal
 from retrace.trips.geometry import Traces
 from retrace.trips.scan.figures import chart_figure, map_figure
 
@@ -24,7 +25,7 @@ PAGE = """<!doctype html>
 
 def case_report(
     title: str,
-    case: pd.Series,
+    signal: FiledSignal,
     evidence: list[Evidence],
     streets: Traces,
     verdicts: pd.DataFrame | None,
@@ -47,8 +48,8 @@ def case_report(
         history = shown.to_html(index=False, border=0)
     return PAGE.format(
         title=escape(title),
-        probability=min(0.999, case.probability),
-        reasons=escape(case.reasons),
+        probability=min(0.999, signal.score),
+        reasons=escape(signal.reason),
         evidence="\n".join(parts),
         verdicts=history,
     )

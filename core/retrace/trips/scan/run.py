@@ -9,14 +9,15 @@ import pandas as pd
 import pyarrow as pa
 
 from retrace.errors import RetraceError
-from retrace.io.headers import listing
 from retrace.trips.runs import TripRun
+from retrace.trips.scan.run_cases import case_frame, filed_case
 from retrace.trips.scan.thresholds import FLAGGED
 
 if TYPE_CHECKING:
     from retrace.trips.scan.case import Case
 
 JUDGED = "Judged"
+SHOWN_DAMAGE = 3
 IDENTITY = ["trip_id", "driver_id", "file", "line"]
 
 
@@ -43,31 +44,20 @@ class ScanRun(TripRun):
     def probabilities(self) -> np.ndarray:
         return self.scores["fraud_probability"].to_numpy()
 
-    @cached_property
-    def traces(self) -> pa.Table:
-        return self.stored.table("traces")
-
     @property
-    def subject_prefix(self) -> str:
-        """Verdicts on simulated trips are never exported as labels beside real ones."""
-        return "simulated-trip-" if self.dataset.simulated else "trip-"
+    def fleet(self) -> str:
+        return self.stored.metadata["settings"]["fleet"]
 
     @cached_property
     def cases(self) -> pd.DataFrame:
-        """The most probable first, by the key that verdicts are filed under."""
-        cases = self.stored.table("cases")
-        suspects, others = (self.traces.take(cases[side]) for side in ("suspect", "other"))
-        scores = self.scores.take(cases["row"])
-        columns = {name: cases[name] for name in cases.column_names}
-        columns |= {name: suspects[name] for name in ("driver_id", "rider_id", "fare", "start")}
-        columns |= {name: scores[name] for name in ("kind", "reasons")}
-        columns |= {"label": suspects["trip_id"], "probability": scores["fraud_probability"]}
-        frame = pa.table(columns | {"other_driver_id": others["driver_id"]}).to_pandas()
-        if "detector" not in frame:  # Version 0.1 drew every case as the replay detector does.
-            frame["detector"] = "replay"
-        return frame.set_axis(
-            [f"{self.subject_prefix}{key % 2**64:016x}" for key in suspects["key"].to_pylist()]
-        )
+        """The most probable first, by `case_id`. Some may be on people, or on stored trips."""
+        return case_frame(self.stored.table("signals"))
+
+    @cached_property
+    def drivers(self) -> pa.Table:
+        """A row for each driver: their trips, the flagged ones, and their own scores and reasons."""
+        drivers = self.stored.table("drivers")
+        return drivers.filter(drivers["driver_id"].is_valid()).sort_by("driver_id")
 
     @property
     def statuses(self) -> dict[str, int]:
@@ -84,13 +74,14 @@ class ScanRun(TripRun):
     def count_flagged(self, cut_off: float = FLAGGED) -> int:
         return int(np.count_nonzero(self.probabilities >= cut_off))
 
-    def case(self, trip_id: str) -> "Case":
-        """The case on a suspected trip. A notebook shows it with its map and charts."""
+    def case(self, label: str) -> "Case":
+        """The case on the trip or driver with this id. A notebook shows its map and charts."""
         from retrace.trips.scan.case import Case
 
-        if not len(subjects := self.cases.index[self.cases.label == trip_id]):
-            raise RetraceError(f"This scan has no case on a trip {trip_id}.")
-        return Case(self, subjects[0])
+        if not len(ids := self.cases.index[(self.cases.label == label) | (self.cases.index == label)]):
+            raise RetraceError(f"This scan has no case on {label}.")
+        filed = filed_case(self.stored.table("signals"), self.stored.table("shown"), ids[0])
+        return Case(filed, lambda: self.dataset.traces)
 
     def headline(self) -> str:
         """How many trips were judged and flagged, and why the others were not judged."""
@@ -115,12 +106,29 @@ class ScanRun(TripRun):
                 f"{metadata['earlier_trips']:,} earlier trips{_days(metadata['earlier_period'])}"
             )
         text = f"The scan covered the trips{_days(metadata['period'])}, with {earlier} as history."
-        if unreadable := metadata.get("unreadable_history"):
-            missing = listing(unreadable, 3, 200)
-            text += f" The trips of {missing} could not be read again, and are missing from it."
-        if replaced := metadata.get("replaced_trips"):
-            text += f" Trips delivered again, of which the latest version counts: {replaced:,}."
-        return text
+        delivery = metadata.get("delivery", {})
+        counts = {
+            "Trips that the fleet had already": delivery.get("repeated"),
+            "Trips delivered again, of which the latest version counts": delivery.get("corrected"),
+            "Cases opened on trips of other deliveries": delivery.get("opened"),
+        }
+        if (again := delivery.get("again")) and delivery["corrected"]:
+            text += f" This is delivery {again} again. Its trips' later corrections still count."
+        else:
+            text += "".join(f" {what}: {count:,}." for what, count in counts.items() if count)
+        return text + " This was a dry run, so nothing was stored." * self.is_dry
+
+    def warnings(self) -> list[str]:
+        """Which part of the history the scan lacked, and the way out."""
+        damage = self.stored.metadata.get("damage", [])
+        files = f"{len(damage):,} file{'s' * (len(damage) != 1)}"
+        lacking = f"Part of the history is missing ({files}), so copies of those trips are not found."
+        return [*[f"{lacking} {each}" for each in damage[:1]], *damage[1:SHOWN_DAMAGE]]
+
+    @property
+    def notes(self) -> list[str]:
+        """Why a detector could not judge this fleet."""
+        return self.stored.metadata.get("notes", [])
 
 
 def _days(period: list[str]) -> str:

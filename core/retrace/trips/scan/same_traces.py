@@ -21,7 +21,7 @@ OUTLINE = [f"{axis}_{part}" for axis in ("lon", "lat") for part in ("first", "la
 def same_traces(trips: Batches, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows of trips whose trace another file has too, and a number for each such trace.
 
-    The trips must have fixes, and a `delivery` column that tells the files apart.
+    The trips must have fixes, and a `side` column that tells the files apart.
     """
     links = trips.map(_outlines).by_key(partitions_for(count), _link_equal_outlines).collect()
     rows, ends = np.unique([column.to_numpy() for column in links.columns], return_inverse=True)
@@ -45,7 +45,7 @@ def _outlines(trips: pa.Table) -> pa.Table:
     step_deg = np.full(len(trips), FINEST_STEP_DEG)
     for step in ROUNDING_STEPS_DEG:
         step_deg[np.all([_is_multiple(part, step) for part in parts], axis=0)] = step
-    table = pa.table(columns | {"step_deg": step_deg} | {n: trips[n] for n in ("row", "delivery")})
+    table = pa.table(columns | {"step_deg": step_deg} | {n: trips[n] for n in ("row", "side")})
     # An outline that rounding may have moved over the edge of a band is listed in both bands.
     position = columns["lon_first"] + columns["lat_last"]
     low, high = (np.floor((position + side * step_deg) / BAND_DEG).astype(int) for side in (-2, 2))
@@ -64,7 +64,7 @@ def _is_multiple(degrees: np.ndarray, step: float) -> np.ndarray:
 
 def _link_equal_outlines(outlines: pa.Table) -> pa.Table:
     """Pairs of rows that join each group of equal outlines, if it reaches into several files."""
-    rows, deliveries, step_deg = (outlines[n].to_numpy() for n in ("row", "delivery", "step_deg"))
+    rows, sides, step_deg = (outlines[n].to_numpy() for n in ("row", "side", "step_deg"))
     if not len(rows):
         return pa.table({"row": rows, "other": rows})
     points = np.column_stack([outlines[name].to_numpy() for name in OUTLINE])
@@ -76,8 +76,8 @@ def _link_equal_outlines(outlines: pa.Table) -> pa.Table:
     example = np.empty(point.max() + 1, int)
     example[point] = np.arange(len(point))
     # Every link that matters has an end outside the largest file.
-    largest = pc.mode(outlines["delivery"])[0]["mode"].as_py()
-    asked = np.unique(point[deliveries != largest])
+    largest = pc.mode(outlines["side"])[0]["mode"].as_py()
+    asked = np.unique(point[sides != largest])
     tree = KDTree(points[example], balanced_tree=False, compact_nodes=False)
     apart_deg, found = tree.query(
         points[example[asked]], NEIGHBOURS, p=np.inf, distance_upper_bound=step_deg.max()
@@ -88,5 +88,5 @@ def _link_equal_outlines(outlines: pa.Table) -> pa.Table:
     group = components(len(example), first[equal], second[equal])[point]
     member = np.empty(group.max() + 1, int)
     member[group] = np.arange(len(group))
-    shared = np.isin(group, group[deliveries != deliveries[member[group]]])
+    shared = np.isin(group, group[sides != sides[member[group]]])
     return pa.table({"row": rows[shared], "other": rows[member[group[shared]]]})

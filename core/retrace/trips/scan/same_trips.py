@@ -3,7 +3,7 @@
 A replay is a new trip, and has its own id, time and often driver. A trip that is delivered again
 keeps its id, or its time and driver, or it comes with many others that changed in the same way.
 
-Each delivery is a frame indexed by row, with the columns of `deliveries.describe`.
+Each delivery is a frame indexed by row, with the columns of `corrections.describe`.
 """
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""Combines what the detectors found into a row of results for every trip, and into cases."""
+"""Combines what the detectors found into a row of results for every trip and every driver."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -8,15 +8,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from retrace.cases.signals import Signal
+from retrace.cases.signals import Party, Signal
 from retrace.engine.batches import Kernel
 from retrace.trips.clocks import NONE
 from retrace.trips.detectors.base import Detection, Detector, Scores
+from retrace.trips.detectors.registry import DETECTORS
 from retrace.trips.scan.fleet import FleetTrips
 from retrace.trips.scan.run import JUDGED, with_identity
-from retrace.trips.scan.thresholds import ASSUMED_RATE, LOWEST, WORTH_A_LOOK
+from retrace.trips.scan.thresholds import ASSUMED_RATE, FLAGGED, LOWEST
 
-MAX_CASES = 20_000
 FOUND = pa.schema(
     {
         "row": "int64",
@@ -26,103 +26,85 @@ FOUND = pa.schema(
         "kind": "string",
     }
 )
-# `row` is a position in the dataset. The next three are positions among the run's traces.
-CASES = pa.schema(
-    dict.fromkeys(["row", "suspect", "other", "honest_twin"], "int64") | {"detector": "string"}
-)
 
 
 class Scoreboard:
-    """The detectors' signals so far, and the one on each delivered trip that makes its case."""
+    """What every detector has said about a fleet's trips."""
 
-    def __init__(self) -> None:
-        self.signals: list[Signal] = []
-        self.cases: dict[int, tuple[str, Signal]] = {}
-        self._detections: dict[str, tuple[Detector, Detection]] = {}
+    def __init__(self, fleet: FleetTrips) -> None:
+        self.fleet = fleet
+        self.detections: dict[str, tuple[Detector, Detection]] = {}
+        self.signals: dict[int | Party, dict[str, Signal]] = {}
+        """Each detector's strongest signal on each subject. The strongest of all comes first."""
+        so_far: list[Signal] = []
+        for detector in DETECTORS:
+            detection = detector.detect(fleet, so_far)
+            self.detections[detector.name] = detector, detection
+            so_far += detection.signals
+            for signal in detection.signals:
+                self._add(detector.name, signal)
 
-    def add(self, detector: Detector, detection: Detection) -> None:
-        self._detections[detector.name] = detector, detection
-        self.signals += detection.signals
-        for signal in detection.signals:
-            before = self.cases.get(signal.subject)
-            if (
-                isinstance(signal.subject, int)
-                and signal.subject >= 0
-                and (not before or signal.replaces(before[1]))
-            ):
-                self.cases[signal.subject] = detector.name, signal
+    @property
+    def notes(self) -> list[str]:
+        return [note for _, detection in self.detections.values() for note in detection.notes]
 
-    def scorer(self, fleet: FleetTrips) -> Kernel:
-        """The kernel that gives each trip its row of results. It is small enough to send."""
-        signals = [signal for _, signal in self.cases.values()]
-        matched = np.array([row for signal in signals for row in signal.related[:1]], np.int64)
-        ids = fleet.trips.map(lambda trips: trips.select(["row", "trip_id"])).take(matched)
-        id_of = dict(zip(*ids.to_pydict().values(), strict=True))
+    def scorer(self) -> Kernel:
+        """The kernel that gives each delivered trip its row of results. It is small enough to send."""
+        scores: dict[str, dict[int, float]] = {name: {} for name in self.detections}
+        leading: dict[int, Signal] = {}
+        for subject, signals in self.signals.items():
+            for name, signal in signals.items():
+                for row in signal.flags if isinstance(subject, Party) else [subject]:
+                    scores[name][row] = max(signal.score, scores[name].get(row, 0.0))
+                    if row >= 0 and (row not in leading or signal.score > leading[row].score):
+                        leading[row] = signal
+        matched = [signal.match for signal in leading.values() if signal.match is not None]
+        ids = self.fleet.trips.map(lambda trips: trips.select(["row", "trip_id"]))
+        id_of = dict(zip(*ids.take(np.array(matched, np.int64)).to_pydict().values(), strict=True))
         found = [
-            (
-                each.subject,
-                each.score,
-                id_of[each.related[0]] if each.related else None,
-                each.reason,
-                each.kind,
-            )
-            for each in signals
+            dict(zip(FOUND.names, (row, it.score, id_of.get(it.match), it.reason, it.kind), strict=True))
+            for row, it in leading.items()
         ]
-        table = pa.Table.from_pylist(
-            [dict(zip(FOUND.names, row, strict=True)) for row in found], FOUND
-        )
         columns = {
             name: partial(
                 _detector_scores,
                 detector.columns,
                 detection.usual_scores,
-                self._scores_of(detection),
+                pd.Series(scores[name], dtype=float),
             )
-            for name, (detector, detection) in self._detections.items()
+            for name, (detector, detection) in self.detections.items()
         }
-        return partial(_score, columns, table)
+        return partial(_score, columns, pa.Table.from_pylist(found, FOUND))
 
-    def case_tables(self, fleet: FleetTrips, rows: np.ndarray) -> dict[str, pa.Table]:
-        """The likeliest cases, and the traces that show them, so that a run needs no other upload.
-
-        `rows` are those of the run's dataset, in ascending order.
-        """
-        likely = [case for case in self.cases.values() if case[1].score >= WORTH_A_LOOK]
-        timeline = fleet.timeline(
-            np.array([row for _, each in likely for row in (each.subject, *each.related)], np.int64)
-        )
-        rank = {row: position for position, row in enumerate(timeline.rows.tolist())}
-        likely = sorted(likely, key=lambda case: (-case[1].score, rank[case[1].subject]))[
-            :MAX_CASES
+    def drivers(self, counts: pa.Table) -> pa.Table:
+        """Adds to each `driver_id` the scores of the detectors that judge people, and why."""
+        ids = pd.Index(counts["driver_id"].to_pandas())
+        for name, (_, detection) in self.detections.items():
+            if detection.driver_scores is not None:
+                scores = detection.driver_scores.astype(float).reindex(ids).to_numpy()
+                counts = counts.append_column(f"score_{name}", pa.array(scores, from_pandas=True))
+        reasons: dict[str, list[Signal]] = {}
+        for subject, signals in self.signals.items():
+            if isinstance(subject, Party):
+                reasons.setdefault(subject.driver_id, []).extend(signals.values())
+        texts = [
+            " ".join(it.reason for it in reasons.get(driver, []) if it.score >= FLAGGED)
+            for driver in ids
         ]
-        shown = sorted({rank[row] for _, each in likely for row in (each.subject, *each.related)})
-        position = {int(timeline.rows[each]): number for number, each in enumerate(shown)}
-        cases = [
-            {"row": rows.searchsorted(signal.subject), "detector": name, **signal.details}
-            | dict(
-                zip(
-                    CASES.names[1:4],
-                    map(position.get, (signal.subject, *signal.related)),
-                    strict=False,
-                )
-            )
-            for name, signal in likely
-        ]
-        details = {key: "float64" for _, signal in likely for key in signal.details}
-        schema = pa.unify_schemas([CASES, pa.schema(details)])
-        return {
-            "cases": pa.Table.from_pylist(cases, schema),
-            "traces": timeline.trips.take(pa.array(shown, pa.int64())),
-        }
+        return counts.append_column("reasons", pa.array(texts, pa.string()))
 
-    def _scores_of(self, detection: Detection) -> pd.Series:
-        """By row. A signal that a surer one has corrected counts for no more than that one."""
-        scores: dict[int, float] = {}
-        for signal in detection.signals:
-            if case := self.cases.get(signal.subject):
-                score = min(signal.score, case[1].score)
-                scores[signal.subject] = max(score, scores.get(signal.subject, 0.0))
-        return pd.Series(scores, dtype=float)
+    def _add(self, name: str, signal: Signal) -> None:
+        signals = self.signals.setdefault(signal.subject, {})
+        if not signals or signal.replaces(next(iter(signals.values()))):
+            # A signal that a surer one has corrected counts for no more than that one.
+            others = {
+                other: signal if each.score > signal.score else each
+                for other, each in signals.items()
+                if other != name
+            }
+            self.signals[signal.subject] = {name: signal} | others
+        elif name not in signals or signal.score > signals[name].score:
+            signals[name] = signal
 
 
 def _detector_scores(
