@@ -5,6 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from pages.widgets.common.access import account_pages, require_sign_in, user_name
+from pages.widgets.common.text import plain_errors
 from retrace.api.views.app import Jobs, load_libraries
 
 # A Material icon in the browser tab would be fetched from Google.
@@ -29,12 +30,13 @@ def main() -> None:
         st.Page("pages/storage.py", title="Storage", icon=":material/database:"),
     ]
     page = st.navigation(pages + account_pages(), position="top")
-    if page.url_path:  # The home page alone does not wait for the numerical libraries.
-        load_libraries()
-        from pages.widgets.common.runs import require_run
+    with plain_errors():
+        if page.url_path:  # The home page alone does not wait for the numerical libraries.
+            load_libraries()
+            from pages.widgets.common.runs import require_run
 
-        require_run(page)
-    page.run()
+            require_run(page)
+        page.run()
 
 
 if __name__ == "__main__":

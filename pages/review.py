@@ -1,29 +1,43 @@
 import streamlit as st
 
+from pages.widgets.common.fleets import fleet_names
+from pages.widgets.common.jobs import go_to
 from pages.widgets.common.runs import badged, offer_runs
 from pages.widgets.common.title import title_bar
-from pages.widgets.payments.review import review_payments
+from pages.widgets.review.cases import open_run, review_fleet
 from pages.widgets.trips.jobs import offer_demo
-from pages.widgets.trips.review import review_trips
 from retrace.api.views.app import services
 from retrace.api.views.payments import SCORES
 
-DESKS = {"scan": review_trips, SCORES: review_payments}
+KINDS = ("scan", SCORES)
 
-runs = services().store.runs
-run_id = st.query_params.get("run") or next((run.id for run in runs.newest_first(*DESKS)), None)
-if not run_id:
+store, names = services().store, fleet_names()
+if run_id := st.query_params.get("run"):
+    stored = store.runs.get(run_id)
+    bar = title_bar(badged(stored.metadata["name"], stored))
+    if stored.metadata["kind"] not in KINDS or stored.held:
+        st.error("Only a stored scan of trips or a list of scored payments has cases to review.")
+        st.stop()
+    name = (run := open_run(stored)).fleet
+    if bar.button("All cases", help="All cases of this run's fleet", icon=":material/inbox:"):
+        go_to(fleet=name)
+elif names:
+    bar, run = title_bar("Review"), None
+    name = st.query_params["fleet"] = st.query_params.get("fleet", names[0])
+    if name not in names:
+        names.append(name)
+        st.warning("There is no such fleet.")
+    names.sort()
+    chosen = bar.selectbox("Fleet", names, names.index(name), label_visibility="collapsed", width=180)
+    if chosen != name:
+        go_to(fleet=chosen)
+else:
     title_bar("Review", "Record a verdict on each flagged trip or payment. None is flagged yet.")
     st.page_link("pages/trips.py", label="Upload trips", icon=":material/upload:")
     st.page_link("pages/payments.py", label="Upload payments", icon=":material/upload:")
     offer_demo("Or try a simulated city")
     st.stop()
 
-st.query_params["run"] = run_id
-run = runs.get(run_id)
-with (bar := title_bar(badged(run.metadata["name"], run))):
-    offer_runs(DESKS, run_id, "Runs")
-if review := DESKS.get(run.metadata["kind"]):
-    review(run_id, bar)
-else:
-    st.error("Only a scan of trips or a list of scored payments has cases to review.")
+with bar:
+    offer_runs(KINDS, run_id, "Runs")
+review_fleet(store.fleets[name], run, bar)

@@ -4,6 +4,7 @@ from typing import Any
 import streamlit as st
 
 from pages.widgets.common.files import ask_parse_options
+from pages.widgets.common.fleets import ask_fleet
 from pages.widgets.common.jobs import action_bar, follow_job, start_job
 from pages.widgets.common.locations import ask_headers, offer_location
 from pages.widgets.common.runs import run_bar
@@ -21,9 +22,8 @@ from retrace.settings.trips import ScanSettings, TripColumns
 def offer_scan(name: object, trips: Dataset | Location, **options: Any) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         scan = st.button("Scan for fraud", type="primary", icon=":material/search:")
-        shared = "Scans of one fleet share a history."
-        fleet = st.text_input("Fleet", "main", help=shared, width=200).strip() or "main"
-        settings = ScanSettings(ask(ScanSettings, "history_days", width=220))
+        days, is_dry = ask(ScanSettings, "history_days", width=220), ask(ScanSettings, "dry_run")
+        fleet, settings = ask_fleet(), ScanSettings(days, is_dry)
     if scan:
         start_job(
             "trips",

@@ -12,6 +12,7 @@ import pyarrow as pa
 from retrace.engine.jobs import Progress
 from retrace.engine.session import Engine
 from retrace.io.findings import Finding, findings_by_cause
+from retrace.io.headers import listing
 from retrace.io.inputs import Data
 from retrace.io.mappings import Mappings
 from retrace.io.outputs import Destination, Output, checked_output, write
@@ -68,15 +69,19 @@ class Context:
         )
         chosen = vars(columns) | vars(options)
         given = {name: chosen[name] for name in names if chosen[name] not in (None, (), [])}
-        if options.forget:
+        is_dry = self.store.runs.is_dry
+        if options.forget and not is_dry:
             mappings.remember(raw, {})
-        kept = {name.replace("-", "_"): choice for name, choice in mappings.recall(raw).items()}
+        kept = {} if options.forget else mappings.recall(raw)
+        kept = {name.replace("-", "_"): choice for name, choice in kept.items()}
         if recalled := {name: kept[name] for name in names if name in kept and name not in given}:
             logger.info(
                 "Remembered for these columns: %s (`forget` drops this)", named_choices(recalled)
             )
         parsing = {name: recalled.pop(name) for name in PARSING if name in recalled}
         yield replace(columns, **recalled), replace(options, **parsing)
+        if is_dry:
+            return
         # The page on trips files its roles under the names of their options.
         dashed = {role.replace("-", "_"): role for role in TRIP_ROLES if tool == "trips"}
         mappings.remember(
@@ -105,3 +110,14 @@ def log_findings(findings: Iterable[Finding]) -> None:
 
 def log_rejected(rejected: pa.Table) -> None:
     log_findings(findings_by_cause(rejected, "cause", "Left out"))
+
+
+def prepare_fleet(job: Context, name: str) -> None:
+    """Before a job adds to a fleet: points out a name that may be a typo, and applies retention."""
+    fleet = job.store.fleets[name]
+    if not fleet.exists and (others := listing(each.name for each in job.store.fleets)):
+        logger.warning("The fleet %s is new, and has no history. The others are %s.", name, others)
+    elif fleet.retention_days and not job.store.runs.is_dry:
+        from retrace.api.erasure import expire
+
+        expire(job, fleet)

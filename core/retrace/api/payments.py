@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from retrace.api.context import Context, log_findings, log_rejected, logger
+from retrace.api.context import Context, log_findings, log_rejected, logger, prepare_fleet
 from retrace.api.workspace import Workspace
 from retrace.io.findings import findings_by_cause
 from retrace.io.inputs import Data, as_list, read
 from retrace.io.outputs import Destination, checked_output
 from retrace.io.values.options import ParseOptions
 from retrace.payments import scoring, training
+from retrace.payments.deliveries import fleet_of
 from retrace.payments.layout import BY_CHOICE, Layout, survey
 from retrace.payments.sample import simulate_payments
 from retrace.payments.scoring import ScoreRun
@@ -22,6 +23,7 @@ from retrace.payments.table import Payments
 from retrace.settings.base import Settings
 from retrace.settings.payments import PaymentColumns, PaymentDemoSettings, TrainSettings
 from retrace.settings.reading import ReadOptions
+from retrace.store.fleets import MAIN
 from retrace.store.portable import check_folder
 
 
@@ -41,6 +43,7 @@ class PaymentTool:
         join: str | None = None,
         reading: ReadOptions = ReadOptions(),
         folder: str | os.PathLike[str] | None = None,
+        fleet: str = MAIN,
     ) -> FraudModel:
         """Trains on the labels and on reviewers' verdicts, and saves the model in `folder` too."""
         with self.workspace.job(payments, customers) as job:
@@ -54,9 +57,9 @@ class PaymentTool:
                     layout = survey(source.sample.table, named, ParseOptions.of(vars(options)))
                     _log_layout(layout)
                     payments = _read(source, layout, options)
-            model = training.train(
-                payments, settings, *job.where, training.latest_like(payments, job.store)
-            )
+            prepare_fleet(job, fleet_of(payments, job.store, fleet).name)
+            previous = training.latest_like(payments, job.store)
+            model = training.train(payments, settings, *job.where, previous, fleet)
             if folder:
                 model.save(Path(folder))
             return model
@@ -76,16 +79,18 @@ class PaymentTool:
         reading: ReadOptions = ReadOptions(),
         threshold: float = scoring.USUAL_THRESHOLD,
         out: Destination | None = None,
+        fleet: str | None = None,
     ) -> ScoreRun:
         """Gives each payment a probability and reasons. Review begins at `threshold`.
 
         `model` may be a model's folder. With None for `payments`, it scores those it learnt from.
+        Their history is that of the `fleet`, which by default is the one that the model was trained in.
         """
         with self.workspace.job(payments, customers) as job:
             output = job.begin(out, payments, customers)
             trained = model if isinstance(model, FraudModel) else FraudModel.open(Path(model))
             if payments is None:
-                scored = training.payments_behind(trained, job.engine, job.store)
+                scored = training.payments_behind(trained, job.engine)
             else:
                 source = _source(job, payments, customers, join, reading)
                 with job.remembering("fraud scores", source.sample, Settings(), reading) as (
@@ -93,9 +98,12 @@ class PaymentTool:
                     options,
                 ):
                     scored = _read(source, trained.layout, options)
-            if shortfall := scoring.shortfall(scored, trained):
-                logger.warning(shortfall)
-            return scoring.score(scored, trained, *job.where, threshold, output)
+            fleet = fleet or trained.stored.metadata.get("fleet", MAIN)
+            prepare_fleet(job, fleet_of(scored, job.store, fleet).name)
+            run = scoring.score(scored, trained, *job.where, threshold, output, fleet)
+            for warning in run.warnings():
+                logger.warning("%s", warning)
+            return run
 
     def simulate(
         self, settings: PaymentDemoSettings = PaymentDemoSettings(), out: Destination | None = None

@@ -1,4 +1,4 @@
-"""Trips: the scan for fraud, similar routes, neighbours and hashes."""
+"""Trips: reading them, and similar routes, neighbours and hashes."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -15,42 +15,13 @@ from retrace.io.outputs import Destination, Results, checked_output
 from retrace.lsh.join import JoinPlan
 from retrace.settings.reading import ReadOptions
 from retrace.settings.similarity import JoinSettings, SearchSettings
-from retrace.settings.trips import DemoSettings, Grid, ScanSettings, TripColumns
+from retrace.settings.trips import DemoSettings, Grid, TripColumns
 from retrace.trips.cleaned import Trips
 from retrace.trips.columns import Reading, settle
 from retrace.trips.dataset import Dataset, blaming
 from retrace.trips.nearest import TripIndex
 from retrace.trips.pairs import PairRun, PairSettings, exact_neighbours, find_pairs, hash_trips
 from retrace.trips.reading.guessing import holding_trips
-from retrace.trips.scan.run import ScanRun
-
-
-@dataclass(frozen=True)
-class Fleet:
-    """The trips of one company or city. Each scan is checked against the earlier ones."""
-
-    workspace: Workspace
-    name: str
-
-    def scan(
-        self,
-        trips: Data,
-        settings: ScanSettings = ScanSettings(),
-        *,
-        history: Data = None,
-        columns: TripColumns = TripColumns(),
-        reading: ReadOptions = ReadOptions(),
-        out: Destination | None = None,
-    ) -> ScanRun:
-        """Gives every trip a fraud probability. `history` adds earlier trips for this scan only."""
-        from retrace.trips.scan.job import scan_trips  # The other jobs need none of its libraries.
-
-        with self.workspace.job(trips, history) as job:
-            output = job.begin(out, trips, history)
-            delivered = _read(job, trips, columns, reading)
-            earlier = _read(job, history, columns, reading) if as_list(history) else None
-            log_findings(delivered.findings)
-            return scan_trips(delivered, settings, *job.where, earlier, output, self.name)
 
 
 @dataclass(frozen=True)
@@ -73,9 +44,12 @@ class TripTool:
         """Lists the pairs of trips whose routes overlap. With `against`, one is from each input."""
         plan = PairSettings(grid, JoinPlan.of(settings))
         with self.workspace.job(trips, against) as job:
-            output, compared = job.begin(out, trips, against), _read(job, trips, columns, reading)
+            output, compared = (
+                job.begin(out, trips, against),
+                read_trips(job, trips, columns, reading),
+            )
             if as_list(against):
-                compared, first = compared.followed_by(_read(job, against, columns, reading))
+                compared, first = compared.followed_by(read_trips(job, against, columns, reading))
                 plan = replace(plan, against_from=first)
             run = find_pairs(compared, plan, *job.where, output)
             log_findings(run.findings)
@@ -101,7 +75,7 @@ class TripTool:
         with self.workspace.job(trips) as job:
             output, among = (
                 checked_output(out, [trips], job.engine),
-                _read(job, trips, columns, reading),
+                read_trips(job, trips, columns, reading),
             )
             wanted = list(dict.fromkeys([ids] if isinstance(ids, str) else ids))
             if among.dataset:
@@ -123,7 +97,7 @@ class TripTool:
         """Each trip's bucket in each hash table."""
         kernel = partial(hash_trips, settings=PairSettings(grid, JoinPlan.of(settings)))
         with self.workspace.job(trips) as job:
-            output, read = job.begin(out, trips), _read(job, trips, columns, reading)
+            output, read = job.begin(out, trips), read_trips(job, trips, columns, reading)
             hashed = read.batches.distribute(job.engine, LIGHT_STEP_BYTES).map(kernel)
             return Results.of(hashed, output, job.engine)
 
@@ -135,7 +109,7 @@ class TripTool:
     ) -> Trips:
         """Reads and cleans trips once, for several jobs. `findings` says what cleaning met."""
         with self.workspace.job(trips) as job:
-            return _read(job, trips, columns, reading)
+            return read_trips(job, trips, columns, reading)
 
     def simulate(
         self, settings: DemoSettings = DemoSettings(), out: Destination | None = None
@@ -148,7 +122,7 @@ class TripTool:
             return job.deliver(simulate_demo(settings), output)
 
 
-def _read(job: Context, data: Data, columns: TripColumns, options: ReadOptions) -> Trips:
+def read_trips(job: Context, data: Data, columns: TripColumns, options: ReadOptions) -> Trips:
     if isinstance(data, Dataset | Trips):
         return Trips.of(data)
     inputs = {each.head: each for each in read_tables(data, options, job.engine)}

@@ -14,23 +14,26 @@ from typing import TYPE_CHECKING, Any
 from retrace.engine import defaults
 from retrace.engine.jobs import Progress
 from retrace.engine.session import Engine
-from retrace.errors import EngineError, RetraceError, explain
+from retrace.errors import EngineError, RetraceError, SettingError, explain
 
 if TYPE_CHECKING:
     import pyarrow as pa
     from pyspark.sql import SparkSession
 
     from retrace.api.context import Context
+    from retrace.api.fleets import Fleet
     from retrace.api.payments import PaymentTool
     from retrace.api.recommend import RecommendTool
     from retrace.api.text import TextTool
-    from retrace.api.trips import Fleet, TripTool
+    from retrace.api.trips import TripTool
     from retrace.api.vectors import VectorTool
+    from retrace.io.outputs import Destination
     from retrace.store.folders import WorkspaceFolder
+    from retrace.trips.scan.case import Case
 
 
 class Workspace:
-    """A folder of runs and verdicts, which the web app and the commands share, and a Spark.
+    """A folder of fleets, runs and verdicts, which the web app and the commands share, and a Spark.
 
     `path` defaults to `RETRACE_WORKSPACE`, or else the user's data folder. `spark` is an address
     such as `sc://host:15002`, or the caller's own session, and defaults to `RETRACE_SPARK`. With
@@ -55,8 +58,8 @@ class Workspace:
         return f"Workspace({str(self.path)!r})"
 
     def fleet(self, name: str = "main") -> Fleet:
-        """The trips of one fleet. Its scans share a history."""
-        from retrace.api.trips import Fleet
+        """One fleet. Its trips and payments are the history of those that follow."""
+        from retrace.api.fleets import Fleet
 
         return Fleet(self, name)
 
@@ -95,11 +98,24 @@ class Workspace:
 
         return RecommendTool(self)
 
-    def runs(self, *kinds: str) -> pa.Table:
+    def fleets(self, *, out: Destination | None = None) -> pa.Table:
+        """A row for each fleet, the one that changed last first."""
+        from retrace.api.fleets import list_fleets
+
+        return self.written(list_fleets(self.store), out)
+
+    def runs(self, *kinds: str, out: Destination | None = None) -> pa.Table:
         """The stored runs, the newest first: `run_id`, `kind`, `name` and `created`."""
         from retrace.api.runs import list_runs
 
-        return list_runs(self.store, kinds)
+        return self.written(list_runs(self.store, kinds), out)
+
+    def delete_runs(self, *run_ids: str, by: str = "") -> list[str]:
+        """Deletes runs, and the datasets that only they need. No history, case or verdict changes."""
+        from retrace.api.runs import delete_runs
+
+        with self.job():
+            return delete_runs(self.store, run_ids, by)
 
     def run(self, run_id: str) -> Any:
         """A stored run, as the object that its job returned."""
@@ -107,29 +123,87 @@ class Workspace:
 
         return open_run(self.store, run_id)
 
+    def cases(
+        self, status: str = "open", *, fleet: str | None = None, out: Destination | None = None
+    ) -> pa.Table:
+        """The cases that are `open`, `decided` or `closed`, or `all`. The most probable is first."""
+        from retrace.api.cases import list_cases
+
+        chosen = self.store.fleets.existing(fleet) if fleet else None
+        return self.written(list_cases(self.store, status, chosen), out)
+
+    def case(self, case_id: str) -> Case:
+        """A case on a trip or on people, with its evidence. A notebook shows its map and charts."""
+        from retrace.api.cases import find_case
+        from retrace.trips.scan.case import Case
+
+        fleet, _ = find_case(self.store, case_id)
+        return Case.of_fleet(fleet, fleet.cases.get(case_id))
+
     def decide(
-        self,
-        run: Any,
-        case: str,
-        verdict: str,
-        *,
-        reviewer: str,
-        note: str = "",
-        overrule: bool = False,
+        self, case_id: str, verdict: str, *, reviewer: str, note: str = "", overrule: bool = False
     ) -> None:
-        """Records `fraud`, `legitimate` or `unsure` on a case, which is an index of `run.cases`.
+        """Records `fraud`, `legitimate` or `unsure` on a case.
 
         A case that has a verdict raises `ConflictError`, unless `overrule` is set.
         """
         from retrace.api.cases import decide
 
-        decide(self.store.verdicts, run, case, verdict, reviewer, note, overrule)
+        decide(self.store, case_id, verdict, reviewer, note, overrule)
 
     def verdicts(self) -> pa.Table:
         """Every standing verdict on real trips and payments, as labels."""
         from retrace.api.cases import real_labels
 
         return real_labels(self.store.verdicts)
+
+    def erase(
+        self,
+        *,
+        driver: str | None = None,
+        rider: str | None = None,
+        card: str | None = None,
+        by: str = "",
+    ) -> dict[str, int]:
+        """Erases one person from every file, and counts their `trips` and `payments`."""
+        from retrace.api.erasure import erase
+        from retrace.store.erasure import ROLES, Person
+
+        given = zip(ROLES, (driver, rider, card), strict=True)
+        people = [Person(role, str(name).strip()) for role, name in given if name is not None]
+        if len(people) != 1:
+            raise SettingError("Name one person to erase: a `driver`, a `rider` or a `card`.")
+        with self.job() as job:
+            return erase(job, people[0], by)
+
+    def audit(self) -> pa.Table:
+        """Who deleted, withdrew, erased or restored what. The latest entry is first."""
+        return self.store.audit.entries()
+
+    def backup(self, file: str | os.PathLike[str]) -> int:
+        """Writes a consistent copy of the workspace as a tar file, and counts the files in it."""
+        from retrace.store.backup import back_up
+
+        with self._typed_errors(self.engine):
+            return back_up(self.store, Path(file))
+
+    def restore(self, file: str | os.PathLike[str], *, by: str = "") -> None:
+        """Fills this workspace from a backup. It must hold no data."""
+        from retrace.store.backup import restore
+
+        with self._typed_errors(self.engine):
+            restore(Path(file), self.path)
+            vars(self).pop("store", None)
+            self.store.audit.record("restored", Path(file).name, by)
+
+    def written(self, table: pa.Table, out: Destination | None) -> pa.Table:
+        """The table, after it has been written to `out` if there is one."""
+        if out is None:
+            return table
+        from retrace.io.outputs import checked_output
+
+        with self.job() as job:
+            return job.deliver(table, checked_output(out, [], job.engine))
 
     def reporting_to(self, progress: Progress) -> Workspace:
         """The same workspace and Spark, for a job that reports its progress elsewhere."""
@@ -139,22 +213,33 @@ class Workspace:
 
     @cached_property
     def store(self) -> WorkspaceFolder:
-        """The folder's own records."""
-        from retrace.store.folders import WorkspaceFolder
+        """The folder's own records. One of an older format is upgraded first."""
+        from retrace.store.folders import FORMAT_VERSION, WorkspaceFolder, format_of
 
-        return WorkspaceFolder(self.path)
+        with self._typed_errors(self.engine):
+            store = WorkspaceFolder(self.path)
+            if format_of(self.path) < FORMAT_VERSION:
+                from retrace.api.upgrade import upgrade
+
+                upgrade(store)
+        return store
 
     @contextmanager
-    def job(self, *inputs: Any) -> Iterator[Context]:
+    def job(self, *inputs: Any, is_dry: bool = False) -> Iterator[Context]:
         """Wraps each job, so that every failure that a user can put right is a `RetraceError`."""
         from retrace.api.context import Context
         from retrace.io.inputs import as_list, is_spark_frame
 
         frames = [each for data in inputs for each in as_list(data) if is_spark_frame(each)]
         engine = Engine(frames[0].sparkSession) if frames else self.engine
+        with self._typed_errors(engine), engine.for_a_job():
+            yield Context(engine, self.store.dry() if is_dry else self.store, self._progress)
+
+    @staticmethod
+    @contextmanager
+    def _typed_errors(engine: Engine) -> Iterator[None]:
         try:
-            with engine.for_a_job():
-                yield Context(engine, self.store, self._progress)
+            yield
         except RetraceError:
             raise
         except Exception as error:

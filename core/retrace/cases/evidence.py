@@ -37,8 +37,14 @@ class Map:
     trips: pa.Table
     names: list[str]
     moments_s: np.ndarray
+    """Empty if no car is to be shown."""
     positions: np.ndarray
     """For each trip and moment, longitude plus latitude times i."""
+
+    @property
+    def drawn(self) -> pa.Table:
+        """The trips whose routes are drawn. Of three that move, the third is only a car."""
+        return self.trips[:2] if len(self.trips) == 3 and len(self.moments_s) else self.trips
 
     def positions_at(self, seconds: float) -> list[tuple[float, float]]:
         places = (complex(np.interp(seconds, self.moments_s, car)) for car in self.positions)

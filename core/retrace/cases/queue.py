@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from retrace.cases.standing import SIMULATED
 from retrace.cases.verdicts import FRAUD, LEGITIMATE, UNSURE, VERDICTS, Subject, Verdicts
 
 OPEN, DECIDED, CLOSED, UNFLAGGED = "open", "decided", "closed", "not flagged"
@@ -63,10 +64,10 @@ def precision_by_band(cases: pd.DataFrame) -> pd.DataFrame:
     return table.assign(precision=table[FRAUD] / (table[FRAUD] + table[LEGITIMATE])).iloc[::-1]
 
 
-def labels(verdicts: Verdicts, prefix: str) -> pa.Table:
-    """Every standing verdict on subjects of one kind. `is_fraud` is blank where it is unsure."""
+def labels(verdicts: Verdicts, simulated: bool) -> pa.Table:
+    """Every standing verdict on real subjects, or on simulated ones. `is_fraud` is blank where it is unsure."""
     current = verdicts.current().dropna(subset="verdict").reset_index()
-    current = current[current.subject.astype(str).str.startswith(prefix)]
+    current = current[current.subject.astype(str).str.startswith(SIMULATED) == simulated]
     texts = {"id": "label", "key": "subject"} | {
         name: name for name in ("verdict", "note", "reviewer", "at")
     }

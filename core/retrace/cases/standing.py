@@ -31,6 +31,7 @@ CREATE TABLE IF NOT EXISTS cases (
     opened TEXT,  -- When it was first flagged.
     closed_because TEXT
 );
+CREATE INDEX IF NOT EXISTS cases_by_key ON cases (lasting_key);
 CREATE TABLE IF NOT EXISTS signals (
     case_id TEXT NOT NULL,
     detector TEXT NOT NULL,
@@ -135,6 +136,15 @@ class StandingCases:
         own = {name: records[0][name] for name in FiledCase.__annotations__ if name != "signals"}
         return FiledCase(**own, signals=list(map(self._signal, records)))
 
+    def ids_by_key(self, subject: str, lasting_keys: Iterable[int] | None = None) -> dict[int, str]:
+        """The cases on trips or on payments: all, or those with these keys."""
+        query = "SELECT lasting_key, case_id FROM cases WHERE subject = ?"
+        values = [subject]
+        if lasting_keys is not None:
+            query += " AND lasting_key IN (SELECT value FROM json_each(?))"
+            values.append(json.dumps(list(lasting_keys)))
+        return {row["lasting_key"]: row["case_id"] for row in self.database.rows(query, *values)}
+
     def current_signals(self) -> pd.DataFrame:
         """What each current signal on trips or people rests on: `lasting_key` and, if any, `other`.
 
@@ -151,13 +161,15 @@ class StandingCases:
             JOIN snapshots ON version = shown.value ORDER BY shown.key"""
         snapshots = [json.loads(it["content"]) for it in self.database.rows(query, row["shown"])]
         said = {name: row[name] for name in ("detector", "kind", "score", "reason")}
-        is_whole = len(snapshots) == len(json.loads(row["shown"]))
+        shown = json.loads(row["shown"])
+        if [each["version"] for each in snapshots[:1]] != shown[:1]:
+            snapshots = []  # The related trips say nothing without the first.
         return FiledSignal(
             **said,
             snapshots=snapshots,
             has_match=any(each["version"] == row["match"] for each in snapshots),
             details=json.loads(row["details"]),
-            is_whole=is_whole,
+            is_whole=len(snapshots) == len(shown),
         )
 
 
@@ -182,12 +194,12 @@ def retire_signals(database: sqlite3.Connection, signals: pd.DataFrame) -> None:
     """Ends the signals named by `case_id` and `detector`. `cause` is for a case that then closes."""
     rows = signals[["case_id", "detector", "cause"]].to_dict("records")
     named = "case_id = :case_id AND detector = :detector"
-    database.executemany(f"UPDATE signals SET is_current = 0 WHERE {named}", rows)
-    flagged = f"SELECT 1 FROM signals WHERE {named} AND score >= threshold"
+    flagged = f"SELECT 1 FROM signals WHERE {named} AND is_current AND score >= threshold"
     database.executemany(
         f"UPDATE cases SET closed_because = :cause WHERE case_id = :case_id AND EXISTS ({flagged})",
         rows,
     )
+    database.executemany(f"UPDATE signals SET is_current = 0 WHERE {named}", rows)
 
 
 def delete_cases(database: sqlite3.Connection, case_ids: Iterable[str]) -> None:

@@ -134,11 +134,15 @@ class Verdicts:
 
     def history(self, subject: str) -> pd.DataFrame:
         """Who did what to one subject, the latest entry first."""
-        return self._database.read("SELECT * FROM verdicts WHERE subject = ? ORDER BY id DESC", subject)
+        return self._database.read(
+            "SELECT * FROM verdicts WHERE subject = ? ORDER BY id DESC", subject
+        )
 
     def entries(self, prefix: str) -> pd.DataFrame:
         """The history of all subjects whose key starts with `prefix`, the earliest entry first."""
-        return self._database.read("SELECT * FROM verdicts WHERE subject GLOB ? ORDER BY id", f"{prefix}*")
+        return self._database.read(
+            "SELECT * FROM verdicts WHERE subject GLOB ? ORDER BY id", f"{prefix}*"
+        )
 
     def identities(self) -> dict[str, str]:
         """The texts that `identify` has stored, by subject."""

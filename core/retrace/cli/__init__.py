@@ -10,7 +10,7 @@ from cyclopts import App, CycloptsError, Group, Parameter
 
 from retrace import Workspace, __version__
 from retrace.api.engine import describe, parse_settings
-from retrace.cli import engine, fraud, recommend, text, trips, vectors
+from retrace.cli import engine, fraud, recommend, records, text, trips, vectors
 from retrace.cli.masking import own_arguments
 from retrace.cli.options import PLAIN, Session, command
 from retrace.cli.output import in_options, logging_to_stderr, progress_to_stderr, say
@@ -28,6 +28,10 @@ app = App(
 for tool in (trips, vectors, text, fraud, engine):
     app.command(tool.app)
 app.command(command(recommend.recommend))
+for group in (records.cases, records.runs, records.fleets, records.deliveries):
+    app.command(group)
+for single in (records.erase, records.backup, records.restore):
+    app.command(single)
 
 
 @app.default
@@ -66,7 +70,7 @@ def _run(
 
     :param spark: local[*], spark://, sc://, yarn or k8s:// (or RETRACE_SPARK).
     :param spark_conf: Any Spark setting, as NAME=VALUE (or, best for secrets, RETRACE_SPARK_CONF).
-    :param workspace: The folder where runs are kept (or RETRACE_WORKSPACE).
+    :param workspace: The folder where fleets and runs are kept (or RETRACE_WORKSPACE).
     :param as_json: Print a summary as JSON, for a scheduler.
     :param debug: Show the traceback of a failure.
     """

@@ -26,6 +26,7 @@ def train(
     model: Path,
     customers: Customers = None,
     join: Join = None,
+    fleet: str = "main",
     training: TrainSettings,
     columns: PaymentColumns,
     reading: ReadOptions,
@@ -33,6 +34,7 @@ def train(
     """Train a model on labelled payments.
 
     :param model: The folder to save the model in.
+    :param fleet: Whose history the payments join.
     """
     from retrace.api.views.payments import LIKELY, Evaluation
 
@@ -44,6 +46,7 @@ def train(
         join=join,
         reading=reading,
         folder=model,
+        fleet=fleet,
     )
     metadata, evaluation = trained.stored.metadata, Evaluation(trained)
     ranking, (auc, precision) = evaluation.ranking, evaluation.intervals
@@ -82,14 +85,16 @@ def score(
     out: Out,
     customers: Customers = None,
     join: Join = None,
+    fleet: str | None = None,
     reading: ReadOptions,
 ) -> Summary:
     """Give every payment a fraud probability.
 
     :param model: The folder of a trained model.
+    :param fleet: Whose history to use and add to. By default, that which the model was trained in.
     """
     run = session.workspace.payments.score(
-        files, model, customers=customers, join=join, reading=reading, out=out
+        files, model, customers=customers, join=join, reading=reading, out=out, fleet=fleet
     )
     to_review = int((run.cases.probability >= run.stored.metadata["threshold"]).sum())
     return wrote(run.stored.metadata["rows"], "scores", out) | {

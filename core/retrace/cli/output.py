@@ -10,7 +10,17 @@ from retrace.cli.options import Summary, option_name
 from retrace.settings import all_declared
 
 # The commands' own parameters that messages name.
-OTHER_OPTIONS = ["customers", "history", "join", "out", "spark_conf", "workspace"]
+OTHER_OPTIONS = [
+    "card",
+    "customers",
+    "fleet",
+    "history",
+    "status",
+    "join",
+    "out",
+    "spark_conf",
+    "workspace",
+]
 
 
 def in_options(message: str) -> str:

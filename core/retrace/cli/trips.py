@@ -26,6 +26,7 @@ def scan(
     out: Out,
     fleet: str = "main",
     history: Sequence[str] = (),
+    drivers: str | None = None,
     bad_rows: BadRows = None,
     scanning: ScanSettings,
     columns: TripColumns,
@@ -33,17 +34,30 @@ def scan(
 ) -> Summary:
     """Give every trip a fraud probability.
 
-    :param fleet: Whose earlier scans to check against.
+    :param fleet: Whose history to check against, and to add the trips to.
+    :param drivers: Also write a row for each driver to this file.
     :param history: More earlier trips. Repeat it for several files.
     """
+    if drivers:
+        from retrace.api.files import checked_output
+
+        checked_output(drivers, [files, list(history), out], session.workspace.engine)
     trips = _read(session, files, out, bad_rows, columns, reading)
     run = session.workspace.fleet(fleet).scan(
         trips, scanning, history=list(history), columns=columns, reading=reading, out=out
     )
     summary = wrote(run.scanned, "scores", out)
-    say(run.coverage())
+    if drivers:
+        wrote(len(session.workspace.written(run.drivers, drivers)), "drivers", drivers)
+    for line in (*run.notes, run.coverage()):
+        say(line)
     say(run.headline())
-    return summary | {"run_id": run.id, "flagged": run.count_flagged(), "statuses": run.statuses}
+    return summary | {
+        "run_id": None if run.is_dry else run.id,
+        "flagged": run.count_flagged(),
+        "statuses": run.statuses,
+        "damage": run.stored.metadata["damage"],
+    }
 
 
 @app.command

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from retrace.cases.standing import PAYMENT, SIMULATED
 from retrace.io.values import EARLIEST_EPOCH_S
 from retrace.payments.labels import UNKNOWN
 from retrace.payments.layout import Layout
@@ -23,7 +24,7 @@ MOST_LOOKALIKES = 0.01
 
 def subject_prefix(simulated: bool) -> str:
     """Verdicts on simulated payments are never mixed with real ones."""
-    return "simulated-payment-" if simulated else "payment-"
+    return f"{SIMULATED * simulated}{PAYMENT}-"
 
 
 def subjects(keys: np.ndarray, simulated: bool) -> list[str]:
@@ -50,7 +51,7 @@ def coarse_keys(table: pa.Table, layout: Layout) -> np.ndarray:
 def details(table: pa.Table, layout: Layout) -> pa.Table:
     """The cells, as text, that may tell apart two payments with one coarse key."""
     names = sorted([*layout.roles.entities, *layout.features])
-    cells = {LINE: table["id"]} | {_plain_header(name): table[own(name)] for name in names}
+    cells = {LINE: table["id"]} | {plain_header(name): table[own(name)] for name in names}
     return pa.table(
         {name: pc.utf8_lower(cell.cast(pa.string())).fill_null("") for name, cell in cells.items()}
     )
@@ -64,7 +65,7 @@ def identifying_details(table: pa.Table, layout: Layout, rows: np.ndarray) -> pa
     """
     chosen = table.take(rows)
     cells, needs_features = details(chosen, layout), ~_is_unmistakable(chosen, layout)
-    needed = {_plain_header(name): needs_features for name in layout.features}
+    needed = {plain_header(name): needs_features for name in layout.features}
     needed[LINE] = _needs_line(table, layout, rows)
     return pa.table(
         {
@@ -130,6 +131,6 @@ def _joined(table: pa.Table, names: list[str]) -> pa.ChunkedArray:
     return pc.binary_join_element_wise(*cells, "\0")
 
 
-def _plain_header(header: str) -> str:
+def plain_header(header: str) -> str:
     """`Card id` and `CARD_ID` are one column."""
     return own(re.sub(r"[\s_-]", "", header.casefold()))

@@ -20,9 +20,13 @@ PACE, USUAL = "Pace of the {who}", "Amount against the {who}'s habit"
 RECENT, KNOWN = "Recent amounts of the {who}", "Known fraud of the {who}"
 # For each measure: its topic, what to say of a value, and what to say when there is none.
 WORDING = {
-    "count": (PACE, "The {who} had {payments} in the {period} before", ""),
-    "since last": (PACE, "The {who}'s last payment was {span} earlier", "The {who} is new"),
-    "meetings": ("Familiar {who}", "The {first} had {payments} with this {who} before", ""),
+    "count": (PACE, "The {who} has {payments} on record in the {period} before", ""),
+    "since last": (
+        PACE,
+        "The {who}'s last payment was {span} earlier",
+        "The {who} has no recent payment on record",
+    ),
+    "meetings": ("Familiar {who}", "The {first} has {payments} on record with this {who}", ""),
     "times usual": (USUAL, "The amount is {ratio} the {who}'s usual", ""),
     "deviations": (USUAL, "The amount is {size:.1f} deviations {side} the {who}'s usual", ""),
     "times record": (USUAL, "The amount is {ratio} the {who}'s earlier largest", ""),

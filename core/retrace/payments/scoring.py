@@ -1,6 +1,7 @@
 """Gives every payment a probability and its reasons, and keeps the likeliest for the desk."""
 
 import time
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property, partial
 
@@ -12,16 +13,23 @@ import pyarrow.compute as pc
 from retrace.engine.batches import Batches
 from retrace.engine.jobs import Progress, wait_for_spark
 from retrace.engine.session import Engine
+from retrace.errors import DamagedError
 from retrace.io.outputs import Output, write
 from retrace.learn.model import Model
+from retrace.payments.deliveries import ReceivedPayments, fleet_of, has_history, receive
 from retrace.payments.features import asking
+from retrace.payments.filing import case_ids, file_payments, standing_cases
 from retrace.payments.history import PERIODS_S
-from retrace.payments.keys import keys_of, subject_prefix, subjects
+from retrace.payments.keys import keys_of
 from retrace.payments.labels import UNKNOWN
 from retrace.payments.reasons import Explainer, span
-from retrace.payments.stored import EXACT_KEYS, FILE_LABELS, SCORES, FraudModel, PaymentRun
+from retrace.payments.reviewed import labels_by_key
+from retrace.payments.stored import SCORES, FraudModel, PaymentRun
 from retrace.payments.table import Payments, own
+from retrace.store.fleets import MAIN
 from retrace.store.folders import WorkspaceFolder
+from retrace.store.history import KEY
+from retrace.store.reading import damage_report
 from retrace.store.runs import extent_metadata
 
 LOWEST_EXPLAINED = 0.01
@@ -41,37 +49,18 @@ class ScoreRun(PaymentRun):
         ids = self.stored.table("payments", ["id"])["id"]
         return self.stored.table("scores").append_column("id", ids).select(LISTING)
 
-    @property
-    def subject_prefix(self) -> str:
-        return subject_prefix(self.stored.metadata["simulated"])
-
     @cached_property
     def cases(self) -> pd.DataFrame:
-        """The most probable first, by the subject that a first verdict on each is filed under."""
-        cases = self.stored.table("cases").to_pandas().drop(columns="key")
-        if self.stored.metadata.get(EXACT_KEYS):
-            return cases.set_axis(self.links)
-        keys = keys_of(self.payments.table, self.layout, cases.row.to_numpy())
-        return cases.set_axis(subjects(keys, self.payments.simulated))
+        """The most probable first, by `case_id`."""
+        cases = self.stored.table("cases").drop_columns(["key", KEY])
+        return cases.to_pandas().set_index("case_id")
 
-    @cached_property
-    def links(self) -> pd.Index:
-        """The name of each case in a URL. It is fixed when the run is stored."""
-        keys = self.stored.table("cases", ["key"])["key"].to_numpy()
-        return pd.Index(subjects(keys, self.stored.metadata["simulated"]))
-
-    @cached_property
-    def suspects(self) -> pa.Table:
-        """The payment of each case."""
-        return self.payments.table.take(self.cases.row.to_numpy())
-
-    @cached_property
-    def scored(self) -> pa.Table:
-        return self.payments.table.append_column("probability", self.scores["fraud_probability"])
-
-    def timeline(self, entity: str, key: str) -> pa.Table:
-        """All payments of one card or other entity."""
-        return self.scored.filter(pc.equal(self.scored[own(entity)], key)).sort_by("time")
+    def warnings(self) -> list[str]:
+        """What the payments' history lacked."""
+        metadata = self.stored.metadata
+        return list(
+            filter(None, [damage_report(metadata.get("damage", [])), metadata["shortfall"]])
+        )
 
 
 def score(
@@ -82,40 +71,55 @@ def score(
     progress: Progress,
     threshold: float = USUAL_THRESHOLD,
     out: Output | None = None,
+    fleet_name: str = MAIN,
 ) -> ScoreRun:
-    """`threshold` is where the review queue ends, until a reviewer moves it."""
-    started = time.monotonic()
+    """Scores the payments with the fleet's history, and adds them and their cases to it.
+
+    `threshold` is where the review queue ends, until a reviewer moves it.
+    """
+    fleet, threshold = fleet_of(payments, workspace, fleet_name), max(threshold, LOWEST_EXPLAINED)
     wait_for_spark(engine, progress, 0.05)
-    progress(0.3, "Scoring")
-    featured = model.features.of_batches(
-        payments.batches.map(asking).distribute(engine), payments.count
-    )
-    judged = featured.map(partial(_judge, model.classifier, model.explainer))
-    judged = judged.cache() if payments.on_spark else Batches.of(judged.collect())
-    progress(0.9, "Saving the scores")
-    if out:
-        write(judged, out, engine, lambda rows: rows.sort_by("row").select(LISTING))
-    kept, scores, eligible = _to_keep(payments, judged)
-    metadata = extent_metadata(not payments.on_spark, out) | {
-        "kind": SCORES,
-        "name": payments.name,
-        "model": model.stored.metadata["model"],
-        "simulated": payments.simulated,
-        FILE_LABELS: True,
-        EXACT_KEYS: True,
-        "layout": asdict(payments.layout),
-        "threshold": max(threshold, LOWEST_EXPLAINED),
-        "rows": payments.count,
-        "shortfall": shortfall(payments, model),
-        "seconds": time.monotonic() - started,
-    }
-    tables = {
-        "scores": scores.select(LISTING[1:]),
-        "cases": _cases(replace(payments, table=kept), scores, eligible),
-    }
-    return ScoreRun(
-        workspace.runs.add(metadata, tables | {"payments": kept, "unread": payments.unread})
-    )
+    with fleet.in_turn(progress):
+        started, received = time.monotonic(), None
+        asked, count = payments.batches.map(_without_history), payments.count
+        if has_history(payments.layout):
+            progress(0.15, "Gathering the fleet's earlier payments")
+            received, verdicts = receive(payments, fleet, model.features.reach_s, engine), {}
+            with suppress(DamagedError):  # Scoring needs no verdicts.
+                verdicts = labels_by_key(fleet, workspace.verdicts)
+            asked, count = received.for_features(verdicts), received.count
+        progress(0.3, "Scoring")
+        featured = model.features.of_batches(asked.distribute(engine), count)
+        judged = featured.map(partial(_judge, model.classifier, model.explainer))
+        judged = judged.cache() if payments.on_spark else Batches.of(judged.collect())
+        progress(0.9, "Saving the scores")
+        if out:
+            write(judged, out, engine, lambda rows: rows.sort_by("row").select(LISTING))
+        table, scores, eligible = _to_keep(payments, judged)
+        cases = _cases(kept := replace(payments, table=table), scores, eligible)
+        ids = pa.array(case_ids(kept, cases, fleet, workspace), pa.string())
+        cases = cases.append_column("case_id", ids)
+        file_payments(fleet, received, standing_cases(kept, cases, threshold))
+        metadata = extent_metadata(not payments.on_spark, out) | {
+            "kind": SCORES,
+            "name": payments.name,
+            "fleet": fleet_name,
+            "model": model.stored.metadata["model"],
+            "simulated": payments.simulated,
+            "layout": asdict(payments.layout),
+            "threshold": threshold,
+            "rows": payments.count,
+            "shortfall": received and shortfall(received, model),
+            "damage": received.damage if received else [],
+            "seconds": time.monotonic() - started,
+        }
+        tables = {"scores": scores.select(LISTING[1:]), "cases": cases, "payments": table}
+        return ScoreRun(workspace.runs.add(metadata, tables | {"unread": payments.unread}))
+
+
+def _without_history(rows: pa.Table) -> pa.Table:
+    rows = rows.append_column(KEY, pa.nulls(len(rows), pa.int64()))
+    return asking(rows.append_column("file_label", rows["label"]))
 
 
 def _to_keep(payments: Payments, judged: Batches) -> tuple[pa.Table, pa.Table, np.ndarray]:
@@ -166,7 +170,8 @@ def _judge(classifier: Model, explainer: Explainer, featured: pa.Table) -> pa.Ta
         suspects = featured.take(rows)
         words[:, rows] = explainer.reasons(suspects, classifier.contributions(suspects))
     reasons, kinds = (pa.array(texts, pa.string()) for texts in words)
-    own_columns = {name: featured[name] for name in ("id", "row", "label")}
+    own_columns = {name: featured[name] for name in ("id", "row", KEY)}
+    own_columns["label"] = featured["file_label"]
     return pa.table(
         own_columns | {"fraud_probability": probabilities, "reasons": reasons, "kind": kinds}
     )
@@ -183,23 +188,18 @@ def _cases(payments: Payments, scores: pa.Table, eligible: np.ndarray) -> pa.Tab
     return pa.table(
         {"key": keys[firsts], "row": rows, "label": suspects["id"], "amount": suspects["amount"]}
         | {"probability": probabilities[rows]}
-        | {name: scores[name].take(rows) for name in ("reasons", "kind")}
+        | {name: scores[name].take(rows) for name in ("reasons", "kind", KEY)}
     )
 
 
-def shortfall(payments: Payments, model: FraudModel) -> str | None:
-    """What history the file lacks, if the model would have used it."""
-    times = payments.table["time"].to_numpy()
-    if not payments.layout.roles.entities or np.isnan(times).all():
+def shortfall(received: ReceivedPayments, model: FraudModel) -> str | None:
+    """What history the payments lack, if the model would have used it."""
+    known, wanted_s = received.known, model.features.delay_s + PERIODS_S["month"]
+    has_s = known["last"].max() - known["first"].min()
+    if np.isnan(has_s) or (has_s >= wanted_s and known.labels.sum()):
         return None
-    wanted_s, has_s = (
-        model.features.delay_s + PERIODS_S["month"],
-        np.nanmax(times) - np.nanmin(times),
-    )
-    if has_s >= wanted_s and (payments.table["label"].to_numpy() != UNKNOWN).any():
-        return None
-    lack = f"spans only {span(has_s)}" if has_s < wanted_s else "has no labels"
+    lack = f"span only {span(has_s)}" if has_s < wanted_s else "have no labels"
     return (
-        f"A payment's history is the file's earlier rows, and this file {lack}. "
-        f"Scores are sharper with the {span(wanted_s)} before included, with their labels."
+        f"These payments and the fleet's earlier ones {lack}. Scores are sharper once the "
+        f"{span(wanted_s)} before have been scored or trained on here, with their labels."
     )

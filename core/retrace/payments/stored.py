@@ -16,18 +16,24 @@ from retrace.payments.reasons import Explainer
 from retrace.payments.table import Payments
 from retrace.settings.payments import TrainSettings, duration_s
 from retrace.store import portable
+from retrace.store.fleets import MAIN, SIMULATED
 from retrace.store.runs import Run
 
 MODEL, SCORES = "fraud model", "payment scores"
-FILE_LABELS = "file_labels"
-"""The fact which says that a run's payments have their file's labels, and none from a verdict."""
-EXACT_KEYS = "exact_keys"
-"""The fact which says that a run's cases have keys that no other payment shares."""
 PRIVATE = ("payments.parquet", "unread.parquet")
 
 
 class PaymentRun(Run):
     """What a model and a list of scores both hold: the payments that they were made from."""
+
+    @property
+    def fleet(self) -> str:
+        """The name of the fleet that has its payments."""
+        return (
+            SIMULATED
+            if self.stored.metadata["simulated"]
+            else self.stored.metadata.get("fleet", MAIN)
+        )
 
     @cached_property
     def layout(self) -> Layout:

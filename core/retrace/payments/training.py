@@ -20,17 +20,20 @@ from retrace.learn.evaluation import Ranking
 from retrace.learn.examples import Examples
 from retrace.learn.model import Model
 from retrace.learn.search import LINEAR_GRID, TREE_GRID, Recipe, fit, search
+from retrace.payments.deliveries import fleet_of
 from retrace.payments.features import Features, asking
+from retrace.payments.filing import deliver
 from retrace.payments.keys import merged, relabelled
 from retrace.payments.labels import FRAUD, UNKNOWN
 from retrace.payments.reasons import Explainer
-from retrace.payments.reviewed import Decided, as_delivered
+from retrace.payments.reviewed import Decided
 from retrace.payments.source import PaymentSource
 from retrace.payments.split import TEST, TRAIN, VALIDATION, Split, count_parts, plan_split
-from retrace.payments.stored import FILE_LABELS, MODEL, SCORES, FraudModel, PaymentRun
+from retrace.payments.stored import MODEL, SCORES, FraudModel, PaymentRun
 from retrace.payments.table import Payments
 from retrace.settings.payments import TrainSettings, duration_s
 from retrace.settings.reading import ReadOptions
+from retrace.store.fleets import MAIN
 from retrace.store.folders import WorkspaceFolder
 
 RECIPES: dict[str, list[Recipe]] = {
@@ -49,8 +52,12 @@ def train(
     workspace: WorkspaceFolder,
     progress: Progress,
     previous: FraudModel | None = None,
+    fleet_name: str = MAIN,
 ) -> FraudModel:
-    """Reviewers' verdicts overrule the file's labels. `previous` is a model to compare with."""
+    """Reviewers' verdicts overrule the file's labels. `previous` is a model to compare with.
+
+    The model learns from these payments alone. They then join the fleet's history, for scoring.
+    """
     started = time.monotonic()
     decided = Decided.of(workspace, payments.simulated)
     # The stored payments keep the file's labels, so that a verdict can still be taken back.
@@ -98,7 +105,7 @@ def train(
         "simulated": payments.simulated,
         "in_place": bool(payments.on_spark),
         "origin": payments.origin,
-        FILE_LABELS: True,
+        "fleet": fleet_name,
         "layout": asdict(payments.layout),
         "settings": asdict(settings),
         "verdicts": int(np.count_nonzero(sample["reviewed"])),
@@ -113,7 +120,10 @@ def train(
     tables = {"model": final.to_table(), "tested": tested.to_table(), "test": test}
     # A sample would be a false history. One payment is kept for the what-if form to start from.
     tables["payments"] = payments.table[-1:] if payments.on_spark else payments.table
-    return FraudModel(workspace.runs.add(metadata, tables | {"unread": payments.unread}))
+    fleet = fleet_of(payments, workspace, fleet_name)
+    with fleet.in_turn(progress):
+        deliver(payments, fleet, engine)
+        return FraudModel(workspace.runs.add(metadata, tables | {"unread": payments.unread}))
 
 
 def retrain(
@@ -121,24 +131,18 @@ def retrain(
 ) -> FraudModel:
     """Trains again on the model's payments and all it has scored since, to the latest label."""
     settings = replace(model.settings, train_until=None)
-    if not model.is_complete:
-        return train(
-            payments_behind(model, engine, workspace), settings, engine, workspace, progress, model
-        )
-    progress(0.02, "Gathering the scored payments")
-    files = [as_delivered(model, workspace.verdicts).table]
-    for run in reversed(scored_by(model, workspace)):
-        # Only a run on the model's own payments can have inherited labels from verdicts.
-        inherits = run.stored.metadata["name"] == model.stored.metadata["name"]
-        files.append((as_delivered(run, workspace.verdicts) if inherits else run.payments).table)
-    table = merged(files, model.layout)
-    return train(replace(model.payments, table=table), settings, engine, workspace, progress, model)
+    payments = payments_behind(model, engine)
+    if model.is_complete:
+        progress(0.02, "Gathering the scored payments")
+        scored = [run.payments.table for run in reversed(scored_by(model, workspace))]
+        payments = replace(payments, table=merged([payments.table, *scored], model.layout))
+    return train(payments, settings, engine, workspace, progress, model, model.fleet)
 
 
-def payments_behind(model: FraudModel, engine: Engine, workspace: WorkspaceFolder) -> Payments:
+def payments_behind(model: FraudModel, engine: Engine) -> Payments:
     """The payments that a model was trained on. Many of them are read again where they were."""
     if model.is_complete:
-        return as_delivered(model, workspace.verdicts)
+        return model.payments
     if not (origin := model.stored.metadata.get("origin")):
         raise RetraceError(
             "This model's payments were too many to keep. Name them again to use them."
@@ -149,10 +153,8 @@ def payments_behind(model: FraudModel, engine: Engine, workspace: WorkspaceFolde
 
 def scored_by(model: FraudModel, workspace: WorkspaceFolder) -> list[PaymentRun]:
     """The model's complete scoring runs. A partial one would teach a false fraud rate."""
-    runs, own_id = (
-        map(PaymentRun, workspace.runs.newest_first(SCORES)),
-        model.stored.metadata["model"],
-    )
+    runs = map(PaymentRun, workspace.runs.newest_first(SCORES))
+    own_id = model.stored.metadata["model"]
     return [run for run in runs if run.is_complete and run.stored.metadata["model"] == own_id]
 
 

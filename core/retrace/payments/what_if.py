@@ -8,11 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from retrace.payments.deliveries import history_name, related_payments
 from retrace.payments.features import asking
 from retrace.payments.labels import UNKNOWN
 from retrace.payments.scoring import LOWEST_EXPLAINED
 from retrace.payments.stored import FraudModel
 from retrace.payments.table import numbered, own
+from retrace.store.folders import WorkspaceFolder
+from retrace.store.reading import conformed
 
 
 @dataclass(frozen=True)
@@ -31,14 +34,19 @@ def latest_payment(model: FraudModel) -> dict[str, Any]:
     return table.slice(row, 1).to_pylist()[0]
 
 
-def what_if(model: FraudModel, payment: Mapping[str, Any]) -> Answer:
-    """`payment` has the columns of the model's payments, which serve as its history."""
-    table = model.payments.table
-    typed = pa.Table.from_pylist([{**payment, "id": "", "label": UNKNOWN}], table.schema)
-    related = np.zeros(len(table), bool)
-    for name in map(own, model.layout.roles.entities):
-        related |= np.asarray(pc.equal(table[name], typed[name][0]).fill_null(False))
-    history = table.filter(related).filter(pc.field("time") < typed["time"][0])
+def what_if(model: FraudModel, payment: Mapping[str, Any], workspace: WorkspaceFolder) -> Answer:
+    """`payment` has the columns of the model's payments. Its history is that of the model's fleet."""
+    schema, layout, time_s = model.payments.table.schema, model.layout, payment["time"]
+    typed = pa.Table.from_pylist([{**payment, "id": "", "label": UNKNOWN}], schema)
+    entities = {header: payment[own(header)] for header in layout.roles.entities}
+    history = related_payments(
+        workspace.fleets[model.fleet],
+        history_name(layout),
+        entities,
+        time_s - model.features.reach_s,
+        time_s,
+    )
+    history = conformed(schema, history.filter(pc.field("time") < time_s))
     rows = pa.concat_tables([history, typed])
     featured = model.features.of(asking(numbered(rows), np.arange(len(rows)) == len(history)))
     contributions = model.classifier.contributions(featured)

@@ -145,6 +145,13 @@ class ScanSettings(Settings):
 
 
 @dataclass(frozen=True)
+class RetentionSettings(Settings):
+    """For how long a fleet keeps its trips and payments."""
+
+    days: int = setting(0, "Days to keep", "0 keeps them for ever.", low=0, high=36_500)
+
+
+@dataclass(frozen=True)
 class Grid(Settings):
     """The map cells by which two routes are compared."""
 

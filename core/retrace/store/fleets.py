@@ -3,15 +3,19 @@
 import hashlib
 import re
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from retrace.cases import standing
 from retrace.cases.standing import StandingCases
+from retrace.engine.jobs import Progress
+from retrace.errors import RetraceError
+from retrace.io.headers import listing
 from retrace.store import history
 from retrace.store.database import Database
 from retrace.store.files import write_file
@@ -37,6 +41,12 @@ class FleetFolder:
     @property
     def exists(self) -> bool:
         return (self.folder / NAME_FILE).exists()
+
+    @property
+    def changed_ns(self) -> int:
+        """When its history or its cases last changed."""
+        path = self.folder / DATABASE_FILE
+        return path.stat().st_mtime_ns if path.exists() else 0
 
     @property
     def database(self) -> Database:
@@ -65,14 +75,13 @@ class FleetFolder:
             database.execute("REPLACE INTO settings VALUES ('retention_days', ?)", [days])
 
     @contextmanager
-    def in_turn(
-        self, waiting: Callable[[], None] = lambda: None, creates: bool = True
-    ) -> Iterator[None]:
+    def in_turn(self, progress: Progress = lambda *_: None, creates: bool = True) -> Iterator[None]:
         """Meanwhile no other job reads or changes this fleet's history."""
         if not (creates or self.exists):
             yield
             return
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        waiting = partial(progress, 0.05, f"Waiting for another job on the fleet {self.name}")
         with locked(self.folder / "lock", waiting):
             sweep(self.folder)
             yield
@@ -100,23 +109,30 @@ class Fleets:
         """A fleet exists once something is committed to it."""
         readable = re.sub(r"[^a-z0-9]+", "-", name.lower())[:40].strip("-")
         unique = hashlib.sha256(name.encode()).hexdigest()[:8]
-        return FleetFolder(name, self.folder / f"{readable or 'fleet'}-{unique}", self.workspace_lock)
+        return FleetFolder(
+            name, self.folder / f"{readable or 'fleet'}-{unique}", self.workspace_lock
+        )
+
+    def existing(self, name: str) -> FleetFolder:
+        if not self[name].exists:
+            known = listing(fleet.name for fleet in self) or "none yet"
+            raise RetraceError(f"There is no fleet {name}. This workspace has {known}.")
+        return self[name]
 
     def __iter__(self) -> Iterator[FleetFolder]:
         """The one that changed last is first."""
-        names = sorted(self.folder.glob(f"*/{NAME_FILE}"), key=_changed_at, reverse=True)
-        for path in names:
-            yield FleetFolder(path.read_text(errors="replace"), path.parent, self.workspace_lock)
+        fleets = (
+            FleetFolder(path.read_text(errors="replace"), path.parent, self.workspace_lock)
+            for path in self.folder.glob(f"*/{NAME_FILE}")
+        )
+        return iter(sorted(fleets, key=lambda fleet: -fleet.changed_ns))
 
     @contextmanager
-    def all_in_turn(self, waiting: Callable[[], None]) -> Iterator[list[FleetFolder]]:
+    def all_in_turn(self, progress: Progress) -> Iterator[list[FleetFolder]]:
         fleets = sorted(self, key=lambda fleet: fleet.folder)  # In one order, against deadlocks.
         with ExitStack() as held:
             for fleet in fleets:
-                held.enter_context(fleet.in_turn(waiting))
+                held.enter_context(fleet.in_turn(progress))
             yield fleets
 
 
-def _changed_at(name_file: Path) -> int:
-    database = name_file.with_name(DATABASE_FILE)
-    return database.stat().st_mtime_ns if database.exists() else 0

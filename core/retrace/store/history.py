@@ -33,7 +33,7 @@ CREATE TABLE IF NOT EXISTS deliveries (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     history TEXT NOT NULL,
     name TEXT NOT NULL,
-    digest TEXT,  -- Equal for deliveries of the same rows, in any order and under any name.
+    digest TEXT NOT NULL,  -- Equal for deliveries of the same rows, in any order and under any name.
     added INTEGER NOT NULL,
     corrected INTEGER NOT NULL,
     repeated INTEGER NOT NULL,
@@ -114,7 +114,9 @@ class History:
         for part in parts:
             removals[part.day] += [part] * (part.holds == REMOVED)
         return [
-            Reader(self.folder, part, [it for it in removals[part.day] if it.delivery > part.delivery])
+            Reader(
+                self.folder, part, [it for it in removals[part.day] if it.delivery > part.delivery]
+            )
             for part in parts
             if part.holds == ROWS
         ]
@@ -234,16 +236,18 @@ def day_name(day: int) -> str:
     return (EPOCH + timedelta(day)).isoformat() if abs(day) < 700_000 else UNDATED
 
 
-def drop_days_before(day: int, folder: Path, database: Database) -> None:
-    """Deletes the earlier days of all of a fleet's histories, and deliveries with nothing left."""
+def drop_days(days: range, folder: Path, database: Database) -> int:
+    """Deletes these days of all of a fleet's histories, and deliveries with nothing left."""
     with database.transaction() as connection:
-        touched = "SELECT delivery FROM parts WHERE day < ?"
-        connection.execute(f"UPDATE deliveries SET digest = NULL WHERE number IN ({touched})", [day])
-        connection.execute("DELETE FROM parts WHERE day < ?", [day])
-        connection.execute("DELETE FROM deliveries WHERE number NOT IN (SELECT delivery FROM parts)")
-    for days_folder in folder.glob("*/????-??-??"):
-        if days_folder.name < day_name(day):
-            shutil.rmtree(days_folder)
+        expired = "DELETE FROM parts WHERE day >= ? AND day < ?"
+        count = connection.execute(expired, [days.start, days.stop]).rowcount
+        connection.execute(
+            "DELETE FROM deliveries WHERE number NOT IN (SELECT delivery FROM parts)"
+        )
+    for day in folder.glob("*/????-??-??"):
+        if day_name(days.start) <= day.name < day_name(days.stop):
+            shutil.rmtree(day)
+    return count
 
 
 def digest_of(versions: Iterable[pa.Table]) -> str:

@@ -1,23 +1,19 @@
 """Cleaned trips as every job takes them: in this process, or on Spark if they are too many."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from retrace.engine.batches import Batches, among
-from retrace.engine.session import Engine
 from retrace.errors import InputError
 from retrace.io.findings import EXAMPLE_ROWS, Finding, findings_by_cause
 from retrace.io.headers import listing
-from retrace.io.inputs import Input, read
+from retrace.io.inputs import Input
 from retrace.io.raw import REJECTED, RawTable
-from retrace.io.values.options import ParseOptions
-from retrace.settings.reading import ReadOptions
 from retrace.trips.clean import SET_ASIDE
 from retrace.trips.clocks import ASSUMED, NONE
 from retrace.trips.columns import Reading
@@ -66,7 +62,6 @@ class Trips:
         left_out = rejected.map(lambda some: _account(findings_by_cause(some, "cause", "Left out")))
         name = listing((source.name for source, _ in tables), most=3, letters=200)
         return cls(name, trips, count, None, left_out.union(account).collect())
-
 
     @property
     def findings(self) -> list[Finding]:

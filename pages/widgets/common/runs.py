@@ -13,16 +13,25 @@ from retrace.api.views.app import services
 from retrace.api.views.storage import StoredFolder
 
 NAMES = {kind: name for kinds in KINDS_OF_RUN.values() for kind, name in kinds.items()}
+_AUDIT_STAMP = [0]
 BADGES = {"simulated": "Simulated data", "model_written": "Model-written sample"}
 
 
 def require_run(page: StreamlitPage) -> None:
     """End any page whose run has been deleted, though a cache may still hold it."""
+    _drop_deleted_data(services().store.audit.stamp)
     if (run_id := st.query_params.get("run")) and run_id not in services().store.runs:
         title_bar(page.title)
-        st.info("This run is not stored. If it was deleted, the verdicts on its cases were kept.")
+        st.info("This run is not stored. If it was deleted, its cases and their verdicts were kept.")
         st.button("Continue", on_click=st.query_params.clear, type="primary")
         st.stop()
+
+
+def _drop_deleted_data(stamp: int) -> None:
+    """Whoever deletes or erases anything, in any process, leaves an entry in the audit trail."""
+    if _AUDIT_STAMP[0] != stamp:
+        _AUDIT_STAMP[0] = stamp
+        st.cache_resource.clear()
 
 
 def run_name(run: StoredFolder) -> str:
@@ -31,7 +40,7 @@ def run_name(run: StoredFolder) -> str:
 
 def badged(title: str, run: StoredFolder) -> str:
     badges = (f":gray-badge[{badge}]" for fact, badge in BADGES.items() if run.metadata.get(fact))
-    return " ".join([plain(title), *badges])
+    return " ".join([plain(title), *badges, *[":gray-badge[Dry run]"] * bool(run.held)])
 
 
 def run_bar(page: str, title: str, purpose: str) -> str | None:

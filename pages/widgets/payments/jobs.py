@@ -11,7 +11,6 @@ from retrace.api.views.payments import (
     SCORES,
     FraudModel,
     ScoreRun,
-    identify_verdicts,
     sample_payments,
 )
 from retrace.errors import RetraceError
@@ -59,5 +58,4 @@ def open_run(run_id: str) -> FraudModel | ScoreRun:
     stored = services().store.runs.get(run_id)
     if stored.metadata["kind"] not in (MODEL, SCORES):
         raise RetraceError("That run is not about payments.")
-    identify_verdicts(services().store)
     return FraudModel(stored) if stored.metadata["kind"] == MODEL else ScoreRun(stored)

@@ -95,7 +95,8 @@ def _curves(model: FraudModel, evaluation: Evaluation) -> None:
 
 
 def _offer_scoring(model: FraudModel) -> None:
-    label = "Payments with the same columns. Earlier rows are the history; labels may be blank."
+    label = "Payments with the same columns. Labels may be blank."
+    st.caption(f"Their history is that of the fleet {plain(model.fleet)}, which they then join.")
     if raw := upload_payments(label, "score"):
         _score(model, raw)
     else:

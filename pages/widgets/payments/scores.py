@@ -7,6 +7,7 @@ from pages.widgets.common.findings import show_findings
 from pages.widgets.common.jobs import go_to
 from pages.widgets.common.locations import say_partial
 from pages.widgets.common.tables import WRAPPING_ROW_PX, probability_column
+from pages.widgets.common.text import plain
 from pages.widgets.payments.jobs import offer_retraining
 from retrace.api.views.app import services
 from retrace.api.views.files import findings_by_cause
@@ -27,8 +28,8 @@ def show_scores(run: ScoreRun) -> None:
             weighted = "Their amounts, each times its probability."
             st.metric("Money at risk", f"{at_risk:,.0f}", border=True, help=weighted)
         st.metric("Run time", f"{metadata['seconds']:.1f} s", border=True)
-    if metadata["shortfall"]:
-        st.warning(metadata["shortfall"], icon=":material/history:")
+    for warning in run.warnings():
+        st.warning(plain(warning), icon=":material/history:")
     if whole := metadata.get("in_place"):
         say_partial("payments", "the likeliest cases and some of their history", whole["output"])
     with st.container(horizontal=True):

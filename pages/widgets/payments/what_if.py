@@ -10,6 +10,7 @@ import streamlit as st
 from pages.widgets.common.drawing import show_chart
 from pages.widgets.common.files import hold
 from pages.widgets.common.text import plain
+from retrace.api.views.app import services
 from retrace.api.views.payments import FraudModel, is_dated, latest_payment, own, pull_bars, what_if
 
 
@@ -18,14 +19,14 @@ def show_what_if(model: FraudModel) -> None:
     form, result = st.columns(2, gap="medium")
     with form, st.container(horizontal=True):
         payment = _ask(model, latest_payment(model))
-    answer = what_if(model, payment)
+    answer = what_if(model, payment, services().store)
     with result:
         st.metric("Fraud probability", f"{answer.probability:.1%}", border=True)
         st.markdown(plain(answer.reasons) or "Little speaks against this payment.")
         pulls = pull_bars(answer.pulls, "Push towards fraud, against a typical payment (log-odds)")
         show_chart(pulls, "What moves this probability", "pulls")
         if model.layout.roles.entities:
-            st.caption(f"Its history is {answer.earlier:,} earlier payments of the training file.")
+            st.caption(f"Its history is {answer.earlier:,} earlier payments of the fleet.")
 
 
 def _ask(model: FraudModel, usual: dict[str, Any]) -> dict[str, Any]:

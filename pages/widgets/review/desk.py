@@ -58,7 +58,7 @@ def review(cases: pd.DataFrame, queue: pd.DataFrame, show_case: Callable[[str], 
     """`cases` have their verdicts; `queue` is those that pass the filters."""
     subject = st.query_params.get("case")
     if subject and subject not in cases.index:
-        st.warning("This run has no such case.")
+        st.warning("There is no such case here.")
     if subject not in cases.index:
         subject = desk.next_case(queue, None, _open_elsewhere())
     if subject:
@@ -95,7 +95,7 @@ def record(subjects: list[Subject], verdict: str, then: Callable[[], None]) -> N
         then()
 
 
-def show_precision(cases: pd.DataFrame, prefix: str) -> None:
+def show_precision(cases: pd.DataFrame, simulated: bool) -> None:
     st.dataframe(
         desk.precision_by_band(cases)
         .rename(columns=str.capitalize)
@@ -107,7 +107,7 @@ def show_precision(cases: pd.DataFrame, prefix: str) -> None:
     st.caption("Precision is the share of fraud among the cases marked fraud or legitimate.")
     download_csv(
         "Export all verdicts as labels",
-        partial(desk.labels, services().store.verdicts, prefix),
+        partial(desk.labels, services().store.verdicts, simulated),
         "verdicts",
     )
 

@@ -21,9 +21,9 @@ def narrowed(queue: pd.DataFrame, cases: pd.DataFrame, label: str, column: str) 
     return queue[queue[column] == chosen] if chosen else queue
 
 
-def show_tools(cases: pd.DataFrame, subject_prefix: str) -> None:
+def show_tools(cases: pd.DataFrame, simulated: bool) -> None:
     results = st.popover("Precision", key="precision", on_change="rerun", icon=":material/target:")
     if results.open:
         with results:
-            show_precision(cases, subject_prefix)
+            show_precision(cases, simulated)
     reviewer_name()

@@ -27,7 +27,7 @@ class Visit:
 
 @dataclass
 class DeskSession:
-    """What this tab has done on one run. Undo never reaches a verdict on another."""
+    """What this tab has done on one fleet or run. Undo never reaches a verdict on another."""
 
     undo: list[list[int]] = field(default_factory=list)
     news: str = "A verdict saves at once and opens the next case."
@@ -62,4 +62,4 @@ class DeskSession:
 
 
 def desk_session() -> DeskSession:
-    return st.session_state.setdefault(f"sitting {st.query_params.get('run')}", DeskSession())
+    return st.session_state.setdefault(f"sitting {st.query_params.get('run')} {st.query_params.get('fleet')}", DeskSession())

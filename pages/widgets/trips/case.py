@@ -1,4 +1,4 @@
-"""One suspected trip on the review desk."""
+"""One suspected trip, driver or pair on the review desk."""
 
 import streamlit as st
 
@@ -6,12 +6,14 @@ from pages.widgets.common.downloads import download
 from pages.widgets.common.drawing import show_chart, show_map, street_map_switch
 from pages.widgets.common.text import percent, plain
 from retrace.api.views.app import services
-from retrace.api.views.cases import Chart, Evidence, Map, Table
+from retrace.api.views.cases import Chart, Evidence, FiledCase, FiledSignal, Map, Table
+from retrace.api.views.storage import FleetFolder
 from retrace.api.views.trips import (
     FLAGGED,
     Backdrop,
     Case,
-    ScanRun,
+    DAY_MS,
+    Traces,
     View,
     cars,
     driver_history,
@@ -22,39 +24,46 @@ from retrace.api.views.trips import (
 )
 
 
-def show_trip_case(run: ScanRun, subject: str) -> None:
-    case = Case(run, subject)
-    record = case.record
+def show_trip_case(fleet: FleetFolder, filed: FiledCase) -> None:
+    case, (strongest, *others) = Case.of_fleet(fleet, filed), filed.signals
     with st.container(horizontal=True, vertical_alignment="center"):
-        colour = "red" if record.probability >= FLAGGED else "gray"
-        badge = f":{colour}-badge[{record.kind}, {percent(record.probability)}]"
-        st.subheader(f"Trip {plain(record.label)} {badge}", anchor=False, width="stretch")
+        badges = " ".join(map(_badge, filed.signals))
+        st.subheader(f"{plain(case.title)} {badges}", anchor=False, width="stretch")
         style_url = street_map_switch()
         history = services().store.verdicts.history
-        download(
-            "Export case",
-            lambda: case.to_html(history(subject)),
-            f"{subject}.html",
-            "tertiary",
-        )
-    routes, evidence = st.columns(2, gap="medium")
-    evidence.markdown(plain(record.reasons))
-    for number, piece in enumerate(case.evidence):
-        with routes if isinstance(piece, Map) else evidence:
-            _show(piece, f"{subject} {number}", run, style_url)
-    with evidence:
-        _driver(case)
+        download("Export case", lambda: case.to_html(history(case.id)), f"{case.id}.html", "tertiary")
+    streets = _streets(fleet.name, fleet.changed_ns, (filed.time_ms or 0) // DAY_MS, case)
+    for signal in (strongest, *others):
+        pieces = case.evidence_of(signal)
+        has_map = any(isinstance(piece, Map) for piece in pieces)
+        routes, evidence = st.columns(2, gap="medium") if has_map else [st.container()] * 2
+        evidence.markdown(plain(signal.reason))
+        for number, piece in enumerate(pieces):
+            with routes if isinstance(piece, Map) else evidence:
+                _show(piece, f"{case.id} {signal.detector} {number}", streets, style_url)
+        if signal is strongest and filed.driver_id:
+            with evidence:
+                _driver(fleet, filed.driver_id, filed.time_ms)
 
 
-def _show(piece: Evidence, key: str, run: ScanRun, style_url: str | None) -> None:
+def _badge(signal: FiledSignal) -> str:
+    colour = "red" if signal.score >= FLAGGED else "gray"
+    return f":{colour}-badge[{signal.kind}, {percent(signal.score)}]"
+
+
+@st.cache_resource(max_entries=8, show_spinner=False)
+def _streets(fleet: str, changed_ns: int, day: int, _case: Case) -> Traces:
+    return _case.streets()
+
+
+def _show(piece: Evidence, key: str, streets: Traces, style_url: str | None) -> None:
     if isinstance(piece, Map):
-        view = View.of(traces_of(piece.trips[:2]))
-        _show_cars(piece, Backdrop(run.dataset.traces, view, style_url), key)
+        _show_cars(piece, Backdrop(streets, View.of(traces_of(piece.drawn)), style_url), key)
     elif isinstance(piece, Chart):
         show_chart(
             figures.chart_figure(piece),
             f"{piece.y_title} by {piece.x_title.lower()}",
-            piece.y_title,
+            f"{piece.y_title} {key}",
         )
     elif isinstance(piece, Table):
         columns = {
@@ -67,6 +76,12 @@ def _show(piece: Evidence, key: str, run: ScanRun, style_url: str | None) -> Non
 
 @st.fragment
 def _show_cars(routes: Map, backdrop: Backdrop, key: str) -> None:
+    layers = _routes(routes, backdrop.view)
+    if not len(routes.moments_s):
+        show_map(backdrop.deck(layers), "The routes", key)
+        colours = ("orange", "blue")
+        st.caption(", ".join(f":{it}[**{plain(name)}**]" for it, name in zip(colours, routes.names, strict=False)))
+        return
     canvas = st.container()
     last = max(0.1, round(routes.moments_s[-1] / 60, 1))
     first, *others = (
@@ -76,19 +91,22 @@ def _show_cars(routes: Map, backdrop: Backdrop, key: str) -> None:
     label = f"Minutes into {first}" + f", beside {' and '.join(others)}" * bool(others)
     minutes = st.slider(label, 0.0, last, round(last / 2, 1), 0.1, "%.1f", key=f"time {key}")
     with canvas:
-        draw = two_routes if others else many_routes
-        layers = draw(routes.trips.take([1, 0] if others else [0]), backdrop.view)
         layers += cars(routes.positions_at(60 * minutes), routes.names)
         show_map(backdrop.deck(layers), "Both routes, and the cars")
 
 
-def _driver(case: Case) -> None:
-    if len(theirs := case.driver_probabilities()):
-        flagged = f"{(theirs >= FLAGGED).sum():,} of {len(theirs):,} trips flagged in this scan"
-        label = f"Driver {plain(case.record.driver_id)}: {flagged}"
-        panel = st.expander(label, key="driver_history", on_change="rerun")
-        if panel.open:
-            history = driver_history(services().store, case.run.stored, case.record.driver_id)
-            with panel:
+def _routes(routes: Map, view: View) -> list[Layer]:
+    """The first is drawn last, on top of the others."""
+    first, others = routes.drawn[:1], routes.drawn[1:]
+    return layered_routes(others, first, view)
+
+
+def _driver(fleet: FleetFolder, driver: str, time_ms: int | None) -> None:
+    panel = st.expander(f"Other trips of driver {plain(driver)}", key="driver_history", on_change="rerun")
+    if panel.open:
+        with panel:
+            history = driver_history(fleet, driver, time_ms)
+            flagged = (history.probability >= FLAGGED).sum()
+            st.caption(f"{flagged:,} of their {len(history):,} trips within a month are flagged.")
+            if len(history):
                 show_chart(figures.driver_history(history), "The driver's trips", "history")
-                st.caption("With the fleet's earlier scans.")

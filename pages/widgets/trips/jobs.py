@@ -6,7 +6,7 @@ from pages.widgets.common.jobs import start_job
 from retrace import Workspace
 from retrace.api.views.app import services
 from retrace.api.views.trips import Dataset, PairRun, PairSettings, ScanRun, demo_dataset
-from retrace.errors import RetraceError
+from retrace.api.views.storage import SIMULATED
 from retrace.settings.trips import DemoSettings, ScanSettings
 
 
@@ -17,7 +17,7 @@ def start_pairs(dataset: Dataset, settings: PairSettings) -> None:
 
 def open_sample() -> None:
     def work(workspace: Workspace) -> ScanRun:
-        return workspace.fleet("simulated").scan(demo_dataset(DemoSettings()), ScanSettings(0))
+        return workspace.fleet(SIMULATED).scan(demo_dataset(DemoSettings()), ScanSettings(0))
 
     start_job("trips", "Scanning a simulated city", work)
 
@@ -36,10 +36,6 @@ def open_run(run_id: str) -> PairRun | ScanRun:
     )
 
 
-def open_scan(run_id: str) -> ScanRun:
-    if not isinstance(run := open_run(run_id), ScanRun):
-        raise RetraceError("That run is a list of similar trips. Only a scan has cases to review.")
-    return run
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)

@@ -63,16 +63,19 @@ def show_scan(run: ScanRun) -> None:
         if (fares := _fare_at_risk_of(run.stored.id, run)) is not None:
             st.metric("Fare at risk", f"{fares:,.0f}", border=True)
         st.metric("Run time", f"{run.stored.metadata['seconds']:.1f} s", border=True)
-    st.caption(run.coverage())
+    if damage := run.damage():
+        st.warning(plain(damage), icon=":material/warning:")
+    st.caption(plain(" ".join([f"Fleet {run.fleet}.", run.coverage(), *run.notes])))
     if whole := run.stored.metadata.get("in_place"):
         say_partial("trips", "the suspects and a sample", whole["output"])
     with st.container(horizontal=True):
-        if st.button("Review the cases", type="primary", icon=":material/gavel:"):
+        if not run.is_dry and st.button("Review the cases", type="primary", icon=":material/gavel:"):
             _review(run)
         download_csv(
             "Export these" if not run.is_complete else "Export CSV", lambda: run.scores, "scan"
         )
-        if run.is_complete:
+        download_csv("Export drivers", lambda: run.drivers, "drivers")
+        if run.is_complete and not run.is_dry:
             _offer_pairs(run)
 
     trips_tab, drivers_tab, rings_tab = st.tabs(
@@ -98,6 +101,9 @@ def _offer_pairs(run: ScanRun) -> None:
 
 
 def _review(run: ScanRun, **query: str) -> None:
+    if run.is_dry:
+        st.info("A dry run opens no case. Scan the file again without it.")
+        return
     st.switch_page("pages/review.py", query_params={"run": run.stored.id, **query})
 
 
@@ -110,7 +116,7 @@ def _flagged_trips(run: ScanRun) -> None:
         flagged[["label", "driver_id", "probability", "reasons"]],
         hide_index=True,
         column_config={
-            "label": "Trip",
+            "label": "Trip or driver",
             "driver_id": "Driver",
             "probability": probability_column("Fraud probability"),
             "reasons": st.column_config.Column("Why", width=760),

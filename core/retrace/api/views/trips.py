@@ -17,41 +17,7 @@ from retrace.trips.scan.run import JUDGED, ScanRun
 from retrace.trips.scan.thresholds import FLAGGED
 from retrace.trips.simulator.fleet import demo_dataset
 from retrace.trips.streets import View
+from retrace.trips.geometry import Traces
+from retrace.trips.scan.period import DAY_MS
 
-__all__ = [
-    "FLAGGED",
-    "HEIGHT_PX",
-    "JUDGED",
-    "OPTIONS",
-    "ROLES",
-    "WAYS_OUT",
-    "Backdrop",
-    "Case",
-    "Dataset",
-    "PairRun",
-    "PairSettings",
-    "Reading",
-    "Ring",
-    "ScanRun",
-    "TripIndex",
-    "View",
-    "cars",
-    "demo_dataset",
-    "driver_history",
-    "fare_at_risk",
-    "figures",
-    "find_rings",
-    "gained_and_lost",
-    "guess_columns",
-    "hash_trips",
-    "holding_trips",
-    "load_trips",
-    "many_routes",
-    "rank_drivers",
-    "rivals",
-    "settle",
-    "shared_cells",
-    "similarity_histogram",
-    "traces_of",
-    "two_routes",
-]
+__all__ = ['FLAGGED', 'HEIGHT_PX', 'JUDGED', 'OPTIONS', 'ROLES', 'WAYS_OUT', 'Backdrop', 'Case', 'Dataset', 'PairRun', 'PairSettings', 'Reading', 'Ring', 'ScanRun', 'TripIndex', 'View', 'cars', 'demo_dataset', 'driver_history', 'fare_at_risk', 'figures', 'find_rings', 'gained_and_lost', 'guess_columns', 'hash_trips', 'holding_trips', 'load_trips', 'many_routes', 'rank_drivers', 'rivals', 'settle', 'shared_cells', 'similarity_histogram', 'traces_of', 'two_routes', 'Traces', 'DAY_MS']

@@ -9,6 +9,7 @@ import pandas as pd
 
 from retrace.cases.evidence import Evidence, Text
 from retrace.cases.standing import DRIVER, PAIR, SIMULATED, TRIP, FiledCase, FiledSignal
+from retrace.errors import RetraceError
 from retrace.store.fleets import FleetFolder
 from retrace.trips.detectors.registry import DETECTORS
 from retrace.trips.detectors.side_by_side import SideBySide
@@ -28,6 +29,10 @@ class Case:
 
     @classmethod
     def of_fleet(cls, fleet: FleetFolder, filed: FiledCase) -> "Case":
+        if filed.subject not in TITLES:
+            raise RetraceError(
+                f"{filed.case_id} is on a {filed.subject}. Only the desk draws those."
+            )
         return cls(filed, partial(_streets, fleet, filed.time_ms))
 
     @property
@@ -53,7 +58,8 @@ class Case:
             said = {"kind": signal.kind, "probability": signal.score, "reasons": signal.reason}
             people = {name: getattr(self.filed, name) for name in ("driver_id", "rider_id")}
             return detector.explain(said | people | dict(signal.details), trips)
-        alone = SideBySide(trips[:1], ["This trip"]).evidence() if self.filed.subject == TRIP else []
+        is_shown = self.filed.subject == TRIP and len(trips)
+        alone = SideBySide(trips[:1], ["This trip"]).evidence() if is_shown else []
         return [Text(PARTLY_ERASED), *alone]
 
     def to_html(self, verdicts: pd.DataFrame | None = None) -> str:

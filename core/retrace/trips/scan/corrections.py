@@ -36,7 +36,9 @@ def find_corrections(trips: Batches, count: int) -> tuple[pd.DataFrame, list[Ret
     rows, traces = same_traces(trips, count)
     if not len(rows):
         return NO_LINKS, []
-    deliveries = np.unique(trips.map(lambda it: it.select(["row", "delivery"])).take(rows)["delivery"])
+    deliveries = np.unique(
+        trips.map(lambda it: it.select(["row", "delivery"])).take(rows)["delivery"]
+    )
     known = trips.map(partial(describe, deliveries)).collect().to_pandas()
     known = known.set_index("row").sort_index()
     known["trace"] = pd.Series(traces, rows).reindex(known.index, fill_value=-1)
@@ -106,7 +108,9 @@ def _latest(trips: pd.DataFrame, level: str, source: str) -> tuple[pd.DataFrame,
     retimings: list[Retiming] = []
     frames: dict[int, pd.DataFrame] = {}
     for numbers in _sharing_traces(trips, level):
-        frames |= {n: _without_repeated_ids(deliveries.get_group(n)) for n in {*numbers} - {*frames}}
+        frames |= {
+            n: _without_repeated_ids(deliveries.get_group(n)) for n in {*numbers} - {*frames}
+        }
         old, new = map(frames.__getitem__, numbers)
         if len(pairs := same_trips(old, new)):
             found.append(pairs)

@@ -22,7 +22,7 @@ from retrace.store.history import (
 )
 from retrace.trips.rows import filtered, renumbered
 from retrace.trips.scan.corrections import WIDEST_ZONE_SHIFT_MS
-from retrace.trips.scan.history import TRIPS, latest_period, parts_of, read_stored, with_day
+from retrace.trips.scan.history import TRIPS, latest_period, parts_of, stored_trips, with_day
 from retrace.trips.scan.period import DAY_MS, Extent, Period
 from retrace.trips.scan.reconciling import Reconciliation, reconcile
 from retrace.trips.scan.versions import stamped, trip_schema
@@ -110,8 +110,8 @@ def receive(
     # The extra day holds the old versions of trips whose time zone has been corrected.
     reach_ms = days * DAY_MS + WIDEST_ZONE_SHIFT_MS
     parts = parts_of(fleet, period.widened(reach_ms, reach_ms) if period else Period.undated())
-    stored = read_stored(fleet, parts, engine)
-    others = stored.trips
+    stored = stored_trips(fleet, parts, engine)
+    others = stored.rows
     if named:
         named = named.map(partial(stamped, schema, -number, theirs.period(period)))
         others = named.map(partial(renumbered, NAMED_FROM)).union(others)

@@ -35,12 +35,19 @@ def chart_figure(evidence: Chart) -> go.Figure:
 
 def map_figure(evidence: Map, streets: Traces) -> go.Figure:
     """A map that needs no server and no network. Its streets are drawn from other traces."""
-    offsets, lon, lat, _ = traces = traces_of(evidence.trips[:2])
+    offsets, lon, lat, _ = traces = traces_of(evidence.drawn)
     view = View.of(traces)
     east, north = Ragged(offsets, unwrapped(lon, view.lon)), Ragged(offsets, lat)
     lines = [
-        go.Scatter(x=east.row(trip), y=north.row(trip), name=name, mode="lines", line=LINES[trip])
-        for trip, name in reversed(list(enumerate(evidence.names[:2])))
+        go.Scatter(
+            x=east.row(trip),
+            y=north.row(trip),
+            name=escape("".join(evidence.names[trip : trip + 1])),
+            showlegend=trip < min(2, len(evidence.names)),
+            mode="lines",
+            line=LINES[min(trip, 1)],
+        )
+        for trip in reversed(range(len(evidence.drawn)))
     ]
     left, bottom, right, top = bounds = view.bounds(scale=1.2)
     figure = chart(lines, "Longitude", "Latitude", 560)

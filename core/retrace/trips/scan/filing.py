@@ -34,7 +34,9 @@ WITHDRAWN = "Its delivery was withdrawn.", "The delivery of the trip that it mat
 JUDGED_AGAIN = "It was judged again, beside other trips."
 
 
-def cases_of(board: Scoreboard, fleet_name: str, simulated: bool) -> tuple[list[FiledCase], pa.Table]:
+def cases_of(
+    board: Scoreboard, fleet_name: str, simulated: bool
+) -> tuple[list[FiledCase], pa.Table]:
     """The cases that are worth a look, the most probable first, and the trips that they show."""
     likely = {
         subject: {name: signal for name, signal in signals.items() if signal.score >= WORTH_A_LOOK}
@@ -72,13 +74,20 @@ class Filing:
         fleet: FleetFolder,
         period: Period | None,
         days: int,
-        changed: pd.DataFrame,
+        changed: pd.DataFrame | None,
         causes: tuple[str, str],
     ) -> "Filing":
         window = period and period.widened(days * DAY_MS, days * DAY_MS)
         signals = fleet.cases.current_signals()
+        changed = signals[:0] if changed is None else changed
         drivers = set(changed.driver_id.dropna())
-        return cls(signals, changed.lasting_key.to_numpy(), drivers, causes, window if days else None)
+        return cls(
+            signals,
+            changed.lasting_key.to_numpy(np.int64),
+            drivers,
+            causes,
+            window if days else None,
+        )
 
     def changes(self, first_ms: int | None) -> Changes:
         """`first_ms` is the order of the earliest version that came or went, if any did."""
@@ -93,29 +102,42 @@ class Filing:
             sorted(self.changed_drivers.intersection(people)),
         )
 
-    def ended(self, board: Scoreboard) -> pd.DataFrame:
-        """The signals that rest on a changed trip, or that this scan was able to judge again."""
+    def ended(self, board: Scoreboard | None) -> pd.DataFrame:
+        """The signals that rest on a changed trip, or that a scan was able to judge again."""
         signals = self.signals
-        keys = pd.concat([signals.lasting_key, signals.other]).dropna().to_numpy(np.int64)
-        names, wanted = ["lasting_key", "is_suspect"], pa.array(np.unique(keys))
+        is_own_changed = signals.lasting_key.isin(self.changed)
+        is_own_changed |= self._are_on_people() & signals.driver_id.isin(self.changed_drivers)
+        is_judged = self._are_judged(board) if board and len(signals) else is_own_changed
+        conditions = [is_own_changed, signals.other.isin(self.changed), is_judged]
+        causes = np.select(
+            [it.to_numpy(bool) for it in conditions], [*self.causes, JUDGED_AGAIN], ""
+        )
+        return signals.assign(cause=causes)[causes != ""]
+
+    def _are_on_people(self) -> pd.Series:
+        """Only a signal whose trips lie within the scan's days counts."""
+        is_within = self.signals.time_ms.between(*self.window or (1, 0))
+        return self.signals.subject.isin([DRIVER, PAIR]) & is_within
+
+    def _are_judged(self, board: Scoreboard) -> pd.Series:
+        signals, names = self.signals, ["lasting_key", "is_suspect"]
+        keys = pa.array(
+            pd.concat([signals.lasting_key, signals.other]).dropna().unique(), pa.int64()
+        )
         seen = board.fleet.trips.map(
-            lambda trips: trips.select(names).filter(pc.is_in(trips["lasting_key"], wanted))
+            lambda trips: trips.select(names).filter(pc.is_in(trips["lasting_key"], keys))
         )
         seen = seen.collect().to_pandas()
         # Without its match, or without any history, a scan cannot tell that a signal is wrong.
-        has_grounds = signals.other.isin(seen.lasting_key) | signals.other.isna() & bool(self.window)
+        has_grounds = signals.other.isin(seen.lasting_key) | signals.other.isna() & bool(
+            self.window
+        )
         is_judged = signals.lasting_key.isin(seen.lasting_key[seen.is_suspect]) & has_grounds
-        is_own_changed = signals.lasting_key.isin(self.changed)
-        if self.window:
-            people = signals.subject.isin([DRIVER, PAIR]) & signals.time_ms.between(*self.window)
-            is_own_changed |= people & signals.driver_id.isin(self.changed_drivers)
-            for name, (_, detection) in board.detections.items():
-                if (scores := detection.driver_scores) is not None:
-                    theirs = signals.driver_id.isin(scores.dropna().index)
-                    is_judged |= people & (signals.detector == name) & theirs
-        conditions = [is_own_changed, signals.other.isin(self.changed), is_judged]
-        causes = np.select([it.to_numpy(bool) for it in conditions], [*self.causes, JUDGED_AGAIN], "")
-        return signals.assign(cause=causes)[causes != ""]
+        for name, (_, detection) in board.detections.items():
+            if (scores := detection.driver_scores) is not None:
+                theirs = signals.driver_id.isin(scores.dropna().index)
+                is_judged |= self._are_on_people() & (signals.detector == name) & theirs
+        return is_judged
 
 
 def file(database: sqlite3.Connection, ended: pd.DataFrame, cases: list[FiledCase]) -> None:
@@ -139,7 +161,9 @@ def _case(
     filed: dict[int, FiledSignal] = {}
     for name, it in signals.items():  # One that corrected another stands under both detectors.
         shown = [snapshots[row] for row in _shown(it)]
-        signal = FiledSignal(name, it.kind, it.score, it.reason, shown, it.match is not None, it.details)
+        signal = FiledSignal(
+            name, it.kind, it.score, it.reason, shown, it.match is not None, it.details
+        )
         filed.setdefault(id(it), signal)
     if not isinstance(subject, Party):
         return trip_case(list(filed.values()), simulated)

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import asdict
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -40,9 +39,8 @@ def scan_trips(
     fleet_name: str = MAIN,
 ) -> ScanRun:
     """Judges the trips beside the fleet's, adds them and their cases to it, and stores the run."""
-    fleet = workspace.fleets[fleet_name]
-    waiting = partial(progress, 0.05, f"Waiting for another job on the fleet {fleet_name}")
-    with fleet.in_turn(waiting, creates=not settings.dry_run):
+    fleet, store = workspace.fleets[fleet_name], workspace.dry() if settings.dry_run else workspace
+    with fleet.in_turn(progress, creates=not settings.dry_run):
         started, days = time.monotonic(), settings.history_days
         progress(0.1, "Gathering the fleet's earlier trips")
         named = named_history.batches if named_history else None
@@ -53,7 +51,13 @@ def scan_trips(
             filing = Filing.of(fleet, received.period, days, outdated, CORRECTED)
             changes = filing.changes(received.first_change_ms())
         judged = gather_fleet(
-            received.delivered, received.others, received.period, changes, settings, engine, progress
+            received.delivered,
+            received.others,
+            received.period,
+            changes,
+            settings,
+            engine,
+            progress,
         )
         board = Scoreboard(judged)
 
@@ -78,7 +82,7 @@ def scan_trips(
         metadata = extent_metadata(bool(trips.dataset), out) | {
             "kind": "scan",
             "name": trips.name,
-            "dataset": dataset.save(store := workspace.dry() if settings.dry_run else workspace),
+            "dataset": dataset.save(store),
             "simulated": dataset.simulated,
             "settings": asdict(settings) | {"fleet": fleet_name},
             "statuses": dict(zip(statuses["status"], statuses["trips"], strict=True)),
@@ -118,7 +122,10 @@ def _count(scores: pa.Table) -> pa.Table:
     """The number of trips of each status and driver, and of the flagged ones."""
     flagged = pc.greater_equal(scores["fraud_probability"], FLAGGED).cast(pa.int64())
     counts = {"trips": np.ones(len(scores), np.int64), "flagged": flagged}
-    return _total_by(["driver_id", "status"], pa.table({"driver_id": scores["driver_id"], "status": scores["status"]} | counts))
+    return _total_by(
+        ["driver_id", "status"],
+        pa.table({"driver_id": scores["driver_id"], "status": scores["status"]} | counts),
+    )
 
 
 def _total_by(columns: str | list[str], counts: pa.Table) -> pa.Table:

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from retrace.arrays import ragged
+from retrace.arrays.tables import replaced
 from retrace.engine.batches import Batches, partitions_for
 from retrace.trips.clean import GPS_SLACK_M
 from retrace.trips.geometry import DEGREE_M
@@ -20,7 +21,7 @@ from retrace.trips.keys import hash_text
 from retrace.trips.rows import filtered
 from retrace.trips.scan.corrections import MADE_ID, ROUNDED_ID, id_is_line
 from retrace.trips.scan.period import Period
-from retrace.trips.scan.versions import origins_of, replaced, snapshots_of, versions_of
+from retrace.trips.scan.versions import origins_of, snapshots_of, versions_of
 
 # How many of its usual steps between fixes may lie between two pieces. The reader names a ride
 # that has no id, and one fix without a passenger ends such a ride.
@@ -77,7 +78,9 @@ def _link_neighbours(spans: pa.Table) -> pa.Table:
     is_delivered = (one.row >= 0) | (other.row >= 0)
     apart = (one.key == other.key) & (one.origin != other.origin) & is_delivered
     one, other = one[apart], other[apart]
-    is_older = (one.delivery < other.delivery) | (one.delivery == other.delivery) & (one.row < other.row)
+    is_older = (one.delivery < other.delivery) | (one.delivery == other.delivery) & (
+        one.row < other.row
+    )
     old, new = one.where(is_older, other, axis=0), other.where(is_older, one, axis=0)
     are_pieces = _goes_on(one, other) | _is_cut_from(new, old)
     links = pa.table({"old": old.row, "new": new.row, "are_pieces": are_pieces})

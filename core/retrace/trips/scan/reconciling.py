@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from retrace.arrays.tables import replaced
 from retrace.engine.batches import Batches, among, partitions_for
 from retrace.trips.rows import filtered
 from retrace.trips.scan.corrections import find_corrections
@@ -14,7 +15,6 @@ from retrace.trips.scan.period import Period
 from retrace.trips.scan.pieces import joined, same_rides
 from retrace.trips.scan.retiming import MARKS, Retiming, marked
 from retrace.trips.scan.same_traces import components
-from retrace.trips.scan.versions import replaced
 
 REPLACED, JOINED = "Delivered again in a later file", "Joined to its first part in another file"
 LASTING, AS_STORED = ["lasting_key", "arrival"], ["order_ms", "misdated", *MARKS]

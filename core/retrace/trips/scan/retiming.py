@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from retrace.arrays.tables import replaced
 from retrace.engine.batches import Batches, among
-from retrace.trips.scan.versions import origins_of, replaced
+from retrace.trips.scan.versions import origins_of
 
 MARKS = ["retimed_from", "retimed_by_ms"]
 
@@ -39,7 +40,7 @@ def marked(retimings: Sequence[Retiming], trips: pa.Table) -> pa.Table:
 def unfinished_retimings(trips: Batches) -> dict[int, int]:
     """The shift of each delivery or file of which these trips are partly moved and partly not."""
     marks = trips.map(lambda some: some.group_by(MARKS, use_threads=False).aggregate([])).collect()
-    shifts = {source: by for source, by in sorted(zip(*marks.to_pydict().values(), strict=True))}
+    shifts = dict(sorted(zip(*marks.to_pydict().values(), strict=True)))
     shifts.pop(0, None)
     if not shifts:
         return {}

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from retrace.errors import RetraceError
+from retrace.store.reading import damage_report
 from retrace.trips.runs import TripRun
 from retrace.trips.scan.run_cases import case_frame, filed_case
 from retrace.trips.scan.thresholds import FLAGGED
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from retrace.trips.scan.case import Case
 
 JUDGED = "Judged"
-SHOWN_DAMAGE = 3
 IDENTITY = ["trip_id", "driver_id", "file", "line"]
 
 
@@ -78,7 +78,9 @@ class ScanRun(TripRun):
         """The case on the trip or driver with this id. A notebook shows its map and charts."""
         from retrace.trips.scan.case import Case
 
-        if not len(ids := self.cases.index[(self.cases.label == label) | (self.cases.index == label)]):
+        if not len(
+            ids := self.cases.index[(self.cases.label == label) | (self.cases.index == label)]
+        ):
             raise RetraceError(f"This scan has no case on {label}.")
         filed = filed_case(self.stored.table("signals"), self.stored.table("shown"), ids[0])
         return Case(filed, lambda: self.dataset.traces)
@@ -118,12 +120,9 @@ class ScanRun(TripRun):
             text += "".join(f" {what}: {count:,}." for what, count in counts.items() if count)
         return text + " This was a dry run, so nothing was stored." * self.is_dry
 
-    def warnings(self) -> list[str]:
-        """Which part of the history the scan lacked, and the way out."""
-        damage = self.stored.metadata.get("damage", [])
-        files = f"{len(damage):,} file{'s' * (len(damage) != 1)}"
-        lacking = f"Part of the history is missing ({files}), so copies of those trips are not found."
-        return [*[f"{lacking} {each}" for each in damage[:1]], *damage[1:SHOWN_DAMAGE]]
+    def damage(self) -> str:
+        """Which part of the history the scan lacked and the way out, or nothing."""
+        return damage_report(self.stored.metadata.get("damage", []))
 
     @property
     def notes(self) -> list[str]:

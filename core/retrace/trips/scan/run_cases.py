@@ -54,6 +54,7 @@ def filed_case(signals: pa.Table, trips: pa.Table, case_id: str) -> FiledCase:
     for row in rows:
         at = pc.index_in(pa.array(row["shown"], pa.int64()), trips["version"].combine_chunks())
         said = {name: row[name] for name in SAID} | {"details": json.loads(row["details"])}
-        snapshots = snapshots_of(trips.take(at.drop_null()))
+        snapshots = snapshots_of(trips.take(at.drop_null())) if at[:1].null_count == 0 else []
+        said["has_match"] &= at[:2].null_count == 0
         filed.append(FiledSignal(**said, snapshots=snapshots, is_whole=not at.null_count))
     return FiledCase(**{name: rows[0][name] for name in OWN}, signals=filed)

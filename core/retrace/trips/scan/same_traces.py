@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from retrace.arrays import ragged
 from retrace.engine.batches import Batches, partitions_for
+from retrace.trips.keys import hash_text
 
 # Exports round degrees to as few as three decimals, or hold them in single precision.
 ROUNDING_STEPS_DEG = (1e-4, 1e-3)
@@ -41,6 +42,10 @@ def _outlines(trips: pa.Table) -> pa.Table:
         offsets, degrees = ragged.from_arrow(trips[axis])
         parts += [degrees[offsets[:-1]], degrees[offsets[1:] - 1]]
         parts += [edge.reduceat(degrees, offsets[:-1]) for edge in (np.minimum, np.maximum)]
+    if (is_bare := np.diff(offsets) == 2).any():
+        # Many rides share two ends, so such a trace is equal to another only under the same id.
+        ids = hash_text(trips["trip_id"], np.zeros(len(trips), np.uint64))
+        parts[0] = parts[0] + is_bare * (ids % 2**20)
     columns = dict(zip(OUTLINE, parts, strict=True))
     step_deg = np.full(len(trips), FINEST_STEP_DEG)
     for step in ROUNDING_STEPS_DEG:

@@ -62,7 +62,13 @@ class Scoreboard:
         ids = self.fleet.trips.map(lambda trips: trips.select(["row", "trip_id"]))
         id_of = dict(zip(*ids.take(np.array(matched, np.int64)).to_pydict().values(), strict=True))
         found = [
-            dict(zip(FOUND.names, (row, it.score, id_of.get(it.match), it.reason, it.kind), strict=True))
+            dict(
+                zip(
+                    FOUND.names,
+                    (row, it.score, id_of.get(it.match), it.reason, it.kind),
+                    strict=True,
+                )
+            )
             for row, it in leading.items()
         ]
         columns = {

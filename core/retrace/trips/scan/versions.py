@@ -8,8 +8,10 @@ import pandas as pd
 import pyarrow as pa
 
 from retrace.arrays import ragged
+from retrace.arrays.tables import replaced
 from retrace.cases.standing import SIMULATED, Snapshot
 from retrace.io.raw import RawTable
+from retrace.store.reading import conformed
 from retrace.trips.columns import Reading
 from retrace.trips.dataset import REPAIRS, load_trips
 from retrace.trips.keys import hash_text
@@ -38,16 +40,6 @@ def trip_schema() -> pa.Schema:
     trip = pa.table({"lon": [[1.0, 1.001]], "lat": [[1.0, 1.0]], "t": [[0.0, 60.0]]})
     dataset = load_trips([(RawTable.of("trip", trip), Reading())])
     return pa.unify_schemas([dataset.trips.schema, ADDED])
-
-
-def conformed(schema: pa.Schema, trips: pa.Table) -> pa.Table:
-    """Columns that were not yet known when the trips were stored are blank."""
-    known = set(trips.column_names)
-    columns = [
-        trips[each.name] if each.name in known else pa.nulls(len(trips), each.type)
-        for each in schema
-    ]
-    return pa.table(columns, schema)
 
 
 def stamped(schema: pa.Schema, delivery: int, period: Period | None, trips: pa.Table) -> pa.Table:
@@ -79,14 +71,6 @@ def origins_of(trips: pa.Table) -> np.ndarray:
     """A number for each file of each delivery."""
     deliveries = ragged.to_numpy(trips["delivery"]).view(np.uint64)
     return hash_text(trips["file"], deliveries).view(np.int64)
-
-
-def replaced(trips: pa.Table, **columns: np.ndarray | pa.ChunkedArray) -> pa.Table:
-    """The same table, with other cells in these columns."""
-    for name, cells in columns.items():
-        cells = pa.array(cells) if isinstance(cells, np.ndarray) else cells
-        trips = trips.set_column(trips.column_names.index(name), name, cells)
-    return trips
 
 
 def case_id_of(lasting_key: int, simulated: bool) -> str:

@@ -1,10 +1,7 @@
 """Takes a delivery of trips out of a fleet, as if it had never come."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from retrace.cases.standing import SIMULATED
 from retrace.engine.batches import Batches
@@ -13,13 +10,11 @@ from retrace.engine.session import Engine
 from retrace.settings.trips import ScanSettings
 from retrace.store.fleets import FleetFolder
 from retrace.store.history import Part, Revision
-from retrace.trips.rows import filtered
 from retrace.trips.scan.filing import WITHDRAWN, Filing, cases_of, file
 from retrace.trips.scan.fleet import gather_fleet
-from retrace.trips.scan.history import read_stored
+from retrace.trips.scan.history import stored_trips
 from retrace.trips.scan.period import DAY_MS, Period
 from retrace.trips.scan.scores import Scoreboard
-from retrace.trips.scan.versions import replaced
 
 VERSIONS = ["lasting_key", "version", "order_ms", "driver_id"]
 
@@ -41,9 +36,11 @@ def withdraw_trips(
 
     if filing.window:
         days |= set(range(filing.window.first_ms // DAY_MS, filing.window.last_ms // DAY_MS + 1))
-    stored = read_stored(fleet, [part for part in after if part.day in days], engine).trips
+    stored = stored_trips(fleet, [part for part in after if part.day in days], engine).rows
     returning = back.version.to_numpy()
-    stored = stored.map(lambda trips: trips.append_column("is_new", [np.isin(trips["version"], returning)]))
+    stored = stored.map(
+        lambda trips: trips.append_column("is_new", [np.isin(trips["version"], returning)])
+    )
     changes = filing.changes(period.first_ms if period else None)
     nothing = Batches.of(stored.reduce(lambda trips: trips[:0]))
     board = Scoreboard(gather_fleet(nothing, stored, period, changes, settings, engine, progress))
@@ -53,6 +50,8 @@ def withdraw_trips(
         file(database, ended, cases)
 
 
-def _versions(fleet: FleetFolder, parts: list[Part], days: set[int], engine: Engine) -> pd.DataFrame:
-    trips = read_stored(fleet, [part for part in parts if part.day in days], engine).trips
+def _versions(
+    fleet: FleetFolder, parts: list[Part], days: set[int], engine: Engine
+) -> pd.DataFrame:
+    trips = stored_trips(fleet, [part for part in parts if part.day in days], engine).rows
     return trips.map(lambda some: some.select(VERSIONS)).collect().to_pandas()

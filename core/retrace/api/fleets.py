@@ -1,0 +1,131 @@
+"""A fleet: its scans, its deliveries and its retention period."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+import pyarrow as pa
+
+from retrace.api.context import log_findings, logger, prepare_fleet
+from retrace.api.trips import read_trips
+from retrace.api.workspace import Workspace
+from retrace.errors import DamagedError, RetraceError, SettingError
+from retrace.io.inputs import Data, as_list
+from retrace.io.outputs import Destination
+from retrace.settings.reading import ReadOptions
+from retrace.settings.trips import RetentionSettings, ScanSettings, TripColumns
+from retrace.store.fleets import FleetFolder
+from retrace.store.folders import WorkspaceFolder
+from retrace.store.storage import size_of
+from retrace.trips.scan.run import ScanRun
+
+DELIVERIES = pa.schema(
+    {"delivery": "int64", "holds": "string", "name": "string"}
+    | dict.fromkeys(["added", "corrected", "repeated"], "int64")
+    | dict.fromkeys(["first", "last", "created"], pa.timestamp("ms", "UTC"))
+)
+FLEETS = pa.schema(
+    {"fleet": "string"}
+    | dict.fromkeys(["deliveries", "retention_days", "bytes"], "int64")
+    | {"damage": "string"}
+)
+
+
+@dataclass(frozen=True)
+class Fleet:
+    """The trips and payments of one company or city, with the cases on them."""
+
+    workspace: Workspace
+    name: str
+
+    def __post_init__(self) -> None:
+        if not self.name.strip():
+            raise SettingError("Give the `fleet` a name.")
+
+    def scan(
+        self,
+        trips: Data,
+        settings: ScanSettings = ScanSettings(),
+        *,
+        history: Data = None,
+        columns: TripColumns = TripColumns(),
+        reading: ReadOptions = ReadOptions(),
+        out: Destination | None = None,
+    ) -> ScanRun:
+        """Gives every trip a fraud probability. `history` adds earlier trips for this scan only."""
+        from retrace.trips.scan.job import scan_trips  # The other jobs need none of its libraries.
+
+        with self.workspace.job(trips, history, is_dry=settings.dry_run) as job:
+            output = job.begin(out, trips, history)
+            delivered = read_trips(job, trips, columns, reading)
+            earlier = read_trips(job, history, columns, reading) if as_list(history) else None
+            log_findings(delivered.findings)
+            prepare_fleet(job, self.name)
+            run = scan_trips(delivered, settings, *job.where, earlier, output, self.name)
+            if damage := run.damage():
+                logger.warning("%s", damage)
+            return run
+
+    def deliveries(self, *, out: Destination | None = None) -> pa.Table:
+        """What the fleet was given, the newest first, and how many rows of each were new to it."""
+        found = self._folder().deliveries()
+        times = {
+            name: pd.to_datetime(found[f"{name}_ms"].astype(float), unit="ms", utc=True)
+            for name in ("first", "last")
+        }
+        found = found.assign(
+            delivery=found.number,
+            holds=[history.partition("-")[0] for history in found.history],
+            created=pd.to_datetime(found.created, utc=True),
+            **times,
+        )
+        table = pa.Table.from_pandas(found, DELIVERIES, preserve_index=False)
+        return self.workspace.written(table.replace_schema_metadata(), out)
+
+    def withdraw(self, delivery: int, *, by: str = "") -> None:
+        """Takes a delivery out of the history, and closes the cases that rest on it alone.
+
+        Trips that it corrected get their earlier versions back. `by` goes in the audit trail.
+        """
+        from retrace.payments.filing import withdraw_payments
+        from retrace.trips.scan.history import TRIPS
+        from retrace.trips.scan.withdrawal import withdraw_trips
+
+        with self.workspace.job() as job, (fleet := self._folder()).in_turn(job.progress):
+            names = fleet.deliveries().set_index("number").history
+            if delivery not in names.index:
+                raise RetraceError(f"The fleet {self.name} has no delivery {delivery}.")
+            with (history := fleet.history(names[delivery])).revising() as revision:
+                revision.withdrawn = delivery
+                revision.dropped = [part for part in history.parts() if part.delivery == delivery]
+                for part, rows in history.without(delivery):
+                    revision.add(part, rows)
+                if history.name == TRIPS:
+                    withdraw_trips(fleet, revision, job.engine, job.progress)
+                else:
+                    withdraw_payments(fleet, revision, job.engine)
+            job.store.audit.record("withdrew", f"delivery {delivery} of the fleet {self.name}", by)
+
+    def keep_for(self, days: int, *, by: str = "") -> None:
+        """From now on, deletes trips and payments once they are this many days old. 0 keeps all."""
+        from retrace.api.erasure import expire
+
+        RetentionSettings(days)
+        with self.workspace.job() as job:
+            (fleet := self._folder()).set_retention(days)
+            period = f"{days:,} days" if days else "for ever"
+            job.store.audit.record("set retention", f"the fleet {self.name} keeps {period}", by)
+            expire(job, fleet)
+
+    def _folder(self) -> FleetFolder:
+        return self.workspace.store.fleets.existing(self.name)
+
+
+def list_fleets(store: WorkspaceFolder) -> pa.Table:
+    rows = []
+    for fleet in store.fleets:
+        rows.append(row := {"fleet": fleet.name, "bytes": size_of(fleet.folder)})
+        try:
+            row |= {"deliveries": len(fleet.deliveries()), "retention_days": fleet.retention_days}
+        except DamagedError as error:
+            row["damage"] = str(error)
+    return pa.Table.from_pylist(rows, FLEETS)

@@ -1,0 +1,1 @@
+"""What the Storage page shows and deletes."""
