@@ -28,7 +28,9 @@ elif names:
         names.append(name)
         st.warning("There is no such fleet.")
     names.sort()
-    chosen = bar.selectbox("Fleet", names, names.index(name), label_visibility="collapsed", width=180)
+    chosen = bar.selectbox(
+        "Fleet", names, names.index(name), label_visibility="collapsed", width=180
+    )
     if chosen != name:
         go_to(fleet=chosen)
 else:

@@ -62,10 +62,10 @@ print(len(psutil.Process().children()))
 def test_a_verdict_stands_until_it_is_overruled(here, week):
     run = here.run(here.fleet().scan(week).id)
     case = run.cases.index[0]
-    here.decide(run, case, "fraud", reviewer="Ana")
+    here.decide(case, "fraud", reviewer="Ana")
     with pytest.raises(retrace.ConflictError):
-        here.decide(run, case, "legitimate", reviewer="Bo")
-    here.decide(run, case, "legitimate", reviewer="Bo", overrule=True)
+        here.decide(case, "legitimate", reviewer="Bo")
+    here.decide(case, "legitimate", reviewer="Bo", overrule=True)
     assert here.verdicts()["verdict"].to_pylist() == ["legitimate"]
 
 

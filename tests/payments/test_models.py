@@ -118,20 +118,22 @@ def test_thresholds_count_what_a_filter_would(model):
     assert evaluation.cheapest(5, 1_000).threshold < evaluation.cheapest(5, 10).threshold
 
 
-def test_the_what_if_form_agrees_with_the_scored_file(model, scores):
+def test_the_what_if_form_agrees_with_the_scored_file(model, scores, shared_workspace):
     for case in scores.cases.head(5).itertuples():
-        answer = what_if(model, model.payments.table.slice(case.row, 1).to_pylist()[0])
+        answer = what_if(
+            model, model.payments.table.slice(case.row, 1).to_pylist()[0], shared_workspace
+        )
         assert (answer.probability, answer.reasons) == (case.probability, case.reasons)
         assert answer.reasons.endswith(".")
 
 
-def test_a_huge_payment_is_suspect_and_strangers_are_scored(model):
+def test_a_huge_payment_is_suspect_and_strangers_are_scored(model, shared_workspace):
     usual = latest_payment(model)
-    huge = what_if(model, usual | {"amount": 5_000.0})
-    assert huge.probability > 10 * what_if(model, usual).probability
+    huge = what_if(model, usual | {"amount": 5_000.0}, shared_workspace)
+    assert huge.probability > 10 * what_if(model, usual, shared_workspace).probability
     assert "amount is" in huge.reasons
     stranger = dict.fromkeys(usual) | {own("card_id"): "new", own("occupation"): "pilot"}
-    assert 0 < what_if(model, stranger).probability < 1
+    assert 0 < what_if(model, stranger, shared_workspace).probability < 1
 
 
 def test_the_command_scores_as_the_app_does_in_the_files_order(model, scores, tmp_path):

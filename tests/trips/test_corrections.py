@@ -118,7 +118,9 @@ def test_later_scans_see_only_the_corrected_version(scan, honest, monday, worksp
     assert scan(tuesday) == {"S0": "T009"}
     run = workspace.runs.newest_first("scan")[0]
     assert run.metadata["earlier_trips"] == len(monday)
-    assert driver_history(workspace, run, "D0").trip_id.is_unique
+    theirs = driver_history(workspace.fleets["main"], "D0", monday.start_time.min().value // 10**6)
+    assert theirs.trip_id.is_unique
+    assert len(theirs) == 30
 
 
 @pytest.mark.parametrize("ids", IDS)

@@ -85,7 +85,7 @@ def test_the_contributors_example_is_all_that_a_new_detector_needs(
 ):
     guide, names = (pytestconfig.rootpath / "CONTRIBUTING.md").read_text(), {}
     exec(guide.split("```python")[1].split("```")[0], names)
-    for user in ("job", "case"):
+    for user in ("scores", "case"):
         monkeypatch.setattr(
             f"retrace.trips.scan.{user}.DETECTORS", [*DETECTORS, names["HighFareDetector"]()]
         )

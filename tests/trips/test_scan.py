@@ -9,16 +9,14 @@ import pytest
 
 from retrace import Workspace
 from retrace.cases.evidence import Chart, Map
-from retrace.errors import RetraceError
 from retrace.io.raw import RawTable
 from retrace.io.tables import read_path
 from retrace.settings.trips import DemoSettings, ScanSettings
 from retrace.trips.geometry import DEGREE_M
-from retrace.trips.scan.case import Case
 from retrace.trips.scan.drivers import find_rings, rank_drivers
 from retrace.trips.scan.history import driver_history
 from retrace.trips.simulator.disguises import DISGUISES
-from retrace.trips.simulator.fleet import simulate_fleet
+from retrace.trips.simulator.fleet import FIRST_DAY, simulate_fleet
 from tests.builders import NOON, dataset_from, dataset_of, trip
 from tests.support.planting import average_precision, caught, heavy_jitter, plant, scan_with
 
@@ -141,8 +139,8 @@ def test_each_kind_of_overlap_is_told_apart(scan, rides):
         "replay": ("Replay", f["trip_id"]),
     }
     assert reasons(run)["pooled"].startswith("Pooled ride")
-    for subject in run.cases.index:
-        _, other, *_ = shown(Case(run, subject), Chart).lines.values()
+    for case_id in run.cases.index:
+        _, other, *_ = shown(run.case(case_id), Chart).lines.values()
         assert np.nanmax(other) > 10
 
 
@@ -156,10 +154,10 @@ def test_the_reasons_name_the_edits_and_the_case_lines_the_cars_up(scan, rides, 
     run = scan([ride, again(ride, "copy", 3 * 86_400, **edits)])
     for words in ("3 days earlier", "moved 300 m north", "backwards", "125% of the speed"):
         assert words in reasons(run)["copy"]
-    case = Case(run, run.cases.index[0])
+    case = run.case("copy")
     apart = np.subtract(*shown(case, Map).positions_at(200)[:2]) * DEGREE_M
     assert apart == pytest.approx([0, 300], abs=15)
-    report = case.to_html(workspace.verdicts.history(case.subject))
+    report = case.to_html(workspace.verdicts.history(case.id))
     assert "&lt;script&gt;alert(1)" in report
     assert "<script>alert(1)" not in report
     assert "<script src" not in report
@@ -221,7 +219,9 @@ def test_day_by_day_finds_what_one_scan_finds_and_a_second_scan_changes_nothing(
     assert "earlier trips of 2 Mar 2026 to 7 Mar 2026" in last.coverage()
     assert scan(last.dataset).scores == last.scores
     theirs = week.filter(pc.field("driver_id") == "D001")
-    assert len(driver_history(workspace, last.stored, "D001")) == len(theirs)
+    assert len(
+        driver_history(workspace.fleets["main"], "D001", 1000 * int(FIRST_DAY.timestamp()))
+    ) == len(theirs)
 
 
 def test_another_export_of_a_scanned_replay_is_still_a_replay(scan, rides):
@@ -241,11 +241,12 @@ def test_history_is_one_fleets_recent_trips_and_any_named_file(scan, rides):
     assert flagged(scan(late, dataset_of([rides[0]]), history_days=0))
 
 
-def test_a_history_that_cannot_fit_is_refused(scan, rides, monkeypatch):
+@pytest.mark.slow
+def test_a_history_that_does_not_fit_is_read_by_spark(scan, rides, monkeypatch):
     scan(rides)
-    monkeypatch.setattr("retrace.trips.scan.history.memory_bytes", lambda: 10_000)
-    with pytest.raises(RetraceError, match="`history_days`"):
-        scan([again(rides[0], "copy", 9 * 86_400)])
+    monkeypatch.setattr("retrace.store.reading.memory_bytes", lambda: 10_000)
+    found = flagged(scan([again(rides[0], "copy", 9 * 86_400)]))
+    assert found == {"copy": ("Replay", rides[0]["trip_id"])}
 
 
 def test_many_blocks_and_far_cities_find_what_one_block_finds(scan):

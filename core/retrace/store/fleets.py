@@ -134,5 +134,3 @@ class Fleets:
             for fleet in fleets:
                 held.enter_context(fleet.in_turn(progress))
             yield fleets
-
-

@@ -51,6 +51,14 @@ def many_routes(trips: pa.Table, view: View) -> list[pydeck.Layer]:
     return [_lines("routes", _paths(trips, view), ORANGE, 2)]
 
 
+def one_over_others(trips: pa.Table, view: View) -> list[pydeck.Layer]:
+    """The first route in orange, on top of any others in blue."""
+    if len(trips) == 2:
+        return two_routes(trips.take([1, 0]), view)
+    paths = _paths(trips, view)
+    return [_lines("others", paths[1:], BLUE, 3), _lines("first", paths[:1], ORANGE, 3)]
+
+
 def two_routes(trips: pa.Table, view: View) -> list[pydeck.Layer]:
     """Blue, then orange: thinner and on top, so that both show where they coincide."""
     (first_label, first), (second_label, second) = paths = _paths(trips, view)

@@ -30,5 +30,5 @@ def show_chart(figure: go.Figure, alt: str, key: str) -> None:
     st.plotly_chart(figure, config={"displayModeBar": False}, alt=alt, key=key)
 
 
-def show_map(deck: pydeck.Deck, alt: str) -> None:
-    st.pydeck_chart(deck, height=HEIGHT_PX, alt=alt, key="map")
+def show_map(deck: pydeck.Deck, alt: str, key: str = "map") -> None:
+    st.pydeck_chart(deck, height=HEIGHT_PX, alt=alt, key=key)

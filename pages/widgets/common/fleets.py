@@ -29,5 +29,7 @@ def ask_fleet() -> str:
     )
     name = (chosen or "").strip() or offered[0]
     if known and name not in known:
-        st.markdown(f":orange-badge[:material/warning: {plain(name)} is a new fleet, with no history]")
+        st.markdown(
+            f":orange-badge[:material/warning: {plain(name)} is a new fleet, with no history]"
+        )
     return name

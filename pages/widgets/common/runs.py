@@ -22,7 +22,9 @@ def require_run(page: StreamlitPage) -> None:
     _drop_deleted_data(services().store.audit.stamp)
     if (run_id := st.query_params.get("run")) and run_id not in services().store.runs:
         title_bar(page.title)
-        st.info("This run is not stored. If it was deleted, its cases and their verdicts were kept.")
+        st.info(
+            "This run is not stored. If it was deleted, its cases and their verdicts were kept."
+        )
         st.button("Continue", on_click=st.query_params.clear, type="primary")
         st.stop()
 

@@ -14,7 +14,9 @@ def show_payment_case(fleet: FleetFolder, case: FiledCase) -> None:
     signal = case.signals[0]
     payment = signal.snapshots[0] | {"probability": signal.score}
     colour = "red" if signal.score >= case.threshold else "gray"
-    st.subheader(f"Payment {plain(case.label)} :{colour}-badge[{percent(signal.score)}]", anchor=False)
+    st.subheader(
+        f"Payment {plain(case.label)} :{colour}-badge[{percent(signal.score)}]", anchor=False
+    )
     evidence, history = st.columns([2, 3], gap="medium")
     with evidence:
         st.markdown(plain(signal.reason))

@@ -15,6 +15,7 @@ from pages.widgets.common.files import (
     until_changed,
     upload_table,
 )
+from pages.widgets.common.fleets import ask_fleet
 from pages.widgets.common.jobs import action_bar
 from pages.widgets.common.locations import ask_headers
 from pages.widgets.common.settings import ask
@@ -79,8 +80,8 @@ def offer_training(raw: RawTable) -> None:
             "layout", (raw, choices, parse_options), look, "Checking the columns"
         )
     show_left_out(layout)
-    if action_bar().button("Train a model", type="primary", icon=":material/model_training:"):
-        start_training(raw.name, raw, settings, columns=choices, reading=parse_options)
+    with action_bar():
+        _offer_start(raw.name, raw, settings, columns=choices, reading=parse_options)
 
 
 def offer_training_on_location(place: Location, _out: Location | None) -> None:
@@ -95,8 +96,15 @@ def offer_training_on_location(place: Location, _out: Location | None) -> None:
         parse_options = ask_parse_options("location")
     settings = _ask_settings(has_time=True)
 
-    if st.button("Train a model", type="primary", icon=":material/model_training:"):
-        start_training(place, place, settings, columns=choices, reading=parse_options)
+    _offer_start(place, place, settings, columns=choices, reading=parse_options)
+
+
+def _offer_start(name: object, payments: object, settings: TrainSettings, **options: Any) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        pressed = st.button("Train a model", type="primary", icon=":material/model_training:")
+        fleet = ask_fleet()
+    if pressed:
+        start_training(name, payments, settings, fleet=fleet, **options)
 
 
 def show_left_out(layout: Layout) -> None:

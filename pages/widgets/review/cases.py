@@ -44,7 +44,9 @@ def review_fleet(fleet: FleetFolder, run: ScanRun | ScoreRun | None, bar: DeltaG
     with bar.popover("Filters", icon=":material/filter_list:"):
         label = "Lowest fraud probability"
         lowest = st.slider(label, LOWEST_EXPLAINED, 1.0, usual, 0.01, key="lowest", **IN_URL)
-        is_wanted = cases.probability >= (min(lowest, 0.999) if lowest != usual else cases.threshold)
+        is_wanted = cases.probability >= (
+            min(lowest, 0.999) if lowest != usual else cases.threshold
+        )
         queue = cases[is_wanted & cases.is_current & (cases.status != CLOSED)]
         queue = narrowed(queue, cases, "Kind", "kind")
         queue = narrowed(queue, cases, "Driver", "driver_id")
@@ -59,7 +61,11 @@ def review_fleet(fleet: FleetFolder, run: ScanRun | ScoreRun | None, bar: DeltaG
 
 @st.cache_resource(max_entries=8, show_spinner=False)
 def _cases_of(
-    name: str, changed_ns: int, run_id: str | None, _fleet: FleetFolder, _run: ScanRun | ScoreRun | None
+    name: str,
+    changed_ns: int,
+    run_id: str | None,
+    _fleet: FleetFolder,
+    _run: ScanRun | ScoreRun | None,
 ) -> tuple[pd.DataFrame, list[Ring]]:
     if _run is None:
         cases = _fleet.cases.frame()

@@ -62,4 +62,6 @@ class DeskSession:
 
 
 def desk_session() -> DeskSession:
-    return st.session_state.setdefault(f"sitting {st.query_params.get('run')} {st.query_params.get('fleet')}", DeskSession())
+    return st.session_state.setdefault(
+        f"sitting {st.query_params.get('run')} {st.query_params.get('fleet')}", DeskSession()
+    )

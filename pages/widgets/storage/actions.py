@@ -18,7 +18,9 @@ def size_text(size_bytes: float) -> str:
 
 def offer(label: str, icon: str, is_possible: bool = True) -> bool:
     """The button that leads to a confirmation."""
-    pressed = st.button(label, icon=f":material/{icon}:", disabled=not (is_possible and is_operator()))
+    pressed = st.button(
+        label, icon=f":material/{icon}:", disabled=not (is_possible and is_operator())
+    )
     return pressed and is_possible and is_operator()
 
 

@@ -60,7 +60,9 @@ def _confirm_withdrawal(fleet: str, delivery: pd.Series) -> None:
 def _confirm_retention(fleet: str, days: int) -> None:
     def keep() -> str:
         services().workspace.fleet(fleet).keep_for(days, by=user_name())
-        return f"The fleet {fleet} keeps its data " + (f"for {days:,} days." if days else "for ever.")
+        return f"The fleet {fleet} keeps its data " + (
+            f"for {days:,} days." if days else "for ever."
+        )
 
     deleted = (
         f"Trips and payments from over **{days:,} days** before today are deleted now, and before "

@@ -14,7 +14,10 @@ from retrace.api.views.storage import DATASET, INDEX, RUN, Item, storage
 from retrace.errors import RetraceError
 
 HEADINGS = {DATASET: "Datasets", RUN: "Runs", INDEX: "Indexes"}
-COLUMNS = {"Size": st.column_config.NumberColumn(format="bytes", width="small"), "Stored (UTC)": WHEN}
+COLUMNS = {
+    "Size": st.column_config.NumberColumn(format="bytes", width="small"),
+    "Stored (UTC)": WHEN,
+}
 
 
 def show_items(items: list[Item]) -> None:
@@ -58,7 +61,9 @@ def _delete(going: list[Item]) -> str:
 @st.dialog("Delete for good?", width="medium")
 def _confirm(going: list[Item]) -> None:
     st.dataframe(_table_of(going), hide_index=True, column_config=COLUMNS, alt="What will go")
-    st.markdown(f"This frees **{total(going)}**. Every fleet keeps its history, cases and verdicts.")
+    st.markdown(
+        f"This frees **{total(going)}**. Every fleet keeps its history, cases and verdicts."
+    )
     confirm("Delete for good", lambda: _delete(going))
 
 
@@ -74,5 +79,3 @@ def _choose(items: list[Item]) -> set[Path]:
         alt="Datasets, runs and indexes",
     )
     return {items[row].folder for row in ticked.selection.rows}
-
-

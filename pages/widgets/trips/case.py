@@ -9,18 +9,17 @@ from retrace.api.views.app import services
 from retrace.api.views.cases import Chart, Evidence, FiledCase, FiledSignal, Map, Table
 from retrace.api.views.storage import FleetFolder
 from retrace.api.views.trips import (
+    DAY_MS,
     FLAGGED,
     Backdrop,
     Case,
-    DAY_MS,
     Traces,
     View,
     cars,
     driver_history,
     figures,
-    many_routes,
+    one_over_others,
     traces_of,
-    two_routes,
 )
 
 
@@ -31,7 +30,9 @@ def show_trip_case(fleet: FleetFolder, filed: FiledCase) -> None:
         st.subheader(f"{plain(case.title)} {badges}", anchor=False, width="stretch")
         style_url = street_map_switch()
         history = services().store.verdicts.history
-        download("Export case", lambda: case.to_html(history(case.id)), f"{case.id}.html", "tertiary")
+        download(
+            "Export case", lambda: case.to_html(history(case.id)), f"{case.id}.html", "tertiary"
+        )
     streets = _streets(fleet.name, fleet.changed_ns, (filed.time_ms or 0) // DAY_MS, case)
     for signal in (strongest, *others):
         pieces = case.evidence_of(signal)
@@ -76,11 +77,18 @@ def _show(piece: Evidence, key: str, streets: Traces, style_url: str | None) -> 
 
 @st.fragment
 def _show_cars(routes: Map, backdrop: Backdrop, key: str) -> None:
-    layers = _routes(routes, backdrop.view)
+    map_key = (
+        f"map {key.partition(' ')[2]}"  # Without the case, so that the next one reuses the map.
+    )
+    layers = one_over_others(routes.drawn, backdrop.view)
     if not len(routes.moments_s):
-        show_map(backdrop.deck(layers), "The routes", key)
+        show_map(backdrop.deck(layers), "The routes", map_key)
         colours = ("orange", "blue")
-        st.caption(", ".join(f":{it}[**{plain(name)}**]" for it, name in zip(colours, routes.names, strict=False)))
+        st.caption(
+            ", ".join(
+                f":{it}[**{plain(name)}**]" for it, name in zip(colours, routes.names, strict=False)
+            )
+        )
         return
     canvas = st.container()
     last = max(0.1, round(routes.moments_s[-1] / 60, 1))
@@ -92,17 +100,13 @@ def _show_cars(routes: Map, backdrop: Backdrop, key: str) -> None:
     minutes = st.slider(label, 0.0, last, round(last / 2, 1), 0.1, "%.1f", key=f"time {key}")
     with canvas:
         layers += cars(routes.positions_at(60 * minutes), routes.names)
-        show_map(backdrop.deck(layers), "Both routes, and the cars")
-
-
-def _routes(routes: Map, view: View) -> list[Layer]:
-    """The first is drawn last, on top of the others."""
-    first, others = routes.drawn[:1], routes.drawn[1:]
-    return layered_routes(others, first, view)
+        show_map(backdrop.deck(layers), "Both routes, and the cars", map_key)
 
 
 def _driver(fleet: FleetFolder, driver: str, time_ms: int | None) -> None:
-    panel = st.expander(f"Other trips of driver {plain(driver)}", key="driver_history", on_change="rerun")
+    panel = st.expander(
+        f"Other trips of driver {plain(driver)}", key="driver_history", on_change="rerun"
+    )
     if panel.open:
         with panel:
             history = driver_history(fleet, driver, time_ms)

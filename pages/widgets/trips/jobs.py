@@ -5,8 +5,8 @@ import streamlit as st
 from pages.widgets.common.jobs import start_job
 from retrace import Workspace
 from retrace.api.views.app import services
-from retrace.api.views.trips import Dataset, PairRun, PairSettings, ScanRun, demo_dataset
 from retrace.api.views.storage import SIMULATED
+from retrace.api.views.trips import Dataset, PairRun, PairSettings, ScanRun, demo_dataset
 from retrace.settings.trips import DemoSettings, ScanSettings
 
 
@@ -34,8 +34,6 @@ def open_run(run_id: str) -> PairRun | ScanRun:
     return (
         ScanRun(stored, dataset) if stored.metadata["kind"] == "scan" else PairRun(stored, dataset)
     )
-
-
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)

@@ -69,7 +69,9 @@ def show_scan(run: ScanRun) -> None:
     if whole := run.stored.metadata.get("in_place"):
         say_partial("trips", "the suspects and a sample", whole["output"])
     with st.container(horizontal=True):
-        if not run.is_dry and st.button("Review the cases", type="primary", icon=":material/gavel:"):
+        if not run.is_dry and st.button(
+            "Review the cases", type="primary", icon=":material/gavel:"
+        ):
             _review(run)
         download_csv(
             "Export these" if not run.is_complete else "Export CSV", lambda: run.scores, "scan"

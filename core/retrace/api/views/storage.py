@@ -2,10 +2,25 @@
 
 from retrace.engine.workers import Worker, inspect_workers, size_of
 from retrace.store import storage
+from retrace.store.erasure import ROLES
+from retrace.store.fleets import MAIN, SIMULATED, FleetFolder
 from retrace.store.folders import StoredFolder
 from retrace.store.runs import Run
 from retrace.store.storage import DATASET, INDEX, RUN, Item
-from retrace.store.erasure import ROLES
-from retrace.store.fleets import MAIN, SIMULATED, FleetFolder
 
-__all__ = ['DATASET', 'INDEX', 'RUN', 'Item', 'Run', 'StoredFolder', 'Worker', 'inspect_workers', 'size_of', 'storage', 'ROLES', 'MAIN', 'SIMULATED', 'FleetFolder']
+__all__ = [
+    "DATASET",
+    "INDEX",
+    "MAIN",
+    "ROLES",
+    "RUN",
+    "SIMULATED",
+    "FleetFolder",
+    "Item",
+    "Run",
+    "StoredFolder",
+    "Worker",
+    "inspect_workers",
+    "size_of",
+    "storage",
+]

@@ -3,8 +3,16 @@
 from retrace.trips.columns import OPTIONS, Reading, settle
 from retrace.trips.dataset import Dataset, load_trips
 from retrace.trips.figures import similarity_histogram
-from retrace.trips.geometry import traces_of
-from retrace.trips.maps import HEIGHT_PX, Backdrop, cars, many_routes, shared_cells, two_routes
+from retrace.trips.geometry import Traces, traces_of
+from retrace.trips.maps import (
+    HEIGHT_PX,
+    Backdrop,
+    cars,
+    many_routes,
+    one_over_others,
+    shared_cells,
+    two_routes,
+)
 from retrace.trips.nearest import TripIndex
 from retrace.trips.pairs import WAYS_OUT, PairRun, PairSettings, gained_and_lost, hash_trips
 from retrace.trips.reading.guessing import guess_columns, holding_trips, rivals
@@ -13,11 +21,49 @@ from retrace.trips.scan import figures
 from retrace.trips.scan.case import Case
 from retrace.trips.scan.drivers import Ring, fare_at_risk, find_rings, rank_drivers
 from retrace.trips.scan.history import driver_history
+from retrace.trips.scan.period import DAY_MS
 from retrace.trips.scan.run import JUDGED, ScanRun
 from retrace.trips.scan.thresholds import FLAGGED
 from retrace.trips.simulator.fleet import demo_dataset
 from retrace.trips.streets import View
-from retrace.trips.geometry import Traces
-from retrace.trips.scan.period import DAY_MS
 
-__all__ = ['FLAGGED', 'HEIGHT_PX', 'JUDGED', 'OPTIONS', 'ROLES', 'WAYS_OUT', 'Backdrop', 'Case', 'Dataset', 'PairRun', 'PairSettings', 'Reading', 'Ring', 'ScanRun', 'TripIndex', 'View', 'cars', 'demo_dataset', 'driver_history', 'fare_at_risk', 'figures', 'find_rings', 'gained_and_lost', 'guess_columns', 'hash_trips', 'holding_trips', 'load_trips', 'many_routes', 'rank_drivers', 'rivals', 'settle', 'shared_cells', 'similarity_histogram', 'traces_of', 'two_routes', 'Traces', 'DAY_MS']
+__all__ = [
+    "DAY_MS",
+    "FLAGGED",
+    "HEIGHT_PX",
+    "JUDGED",
+    "OPTIONS",
+    "ROLES",
+    "WAYS_OUT",
+    "Backdrop",
+    "Case",
+    "Dataset",
+    "PairRun",
+    "PairSettings",
+    "Reading",
+    "Ring",
+    "ScanRun",
+    "Traces",
+    "TripIndex",
+    "View",
+    "cars",
+    "demo_dataset",
+    "driver_history",
+    "fare_at_risk",
+    "figures",
+    "find_rings",
+    "gained_and_lost",
+    "guess_columns",
+    "hash_trips",
+    "holding_trips",
+    "load_trips",
+    "many_routes",
+    "one_over_others",
+    "rank_drivers",
+    "rivals",
+    "settle",
+    "shared_cells",
+    "similarity_histogram",
+    "traces_of",
+    "two_routes",
+]
