@@ -11,7 +11,7 @@ from retrace.api.views.payments import SCORES
 
 KINDS = ("scan", SCORES)
 
-store, names = services().store, fleet_names()
+store, names, run = services().store, fleet_names(), None
 if run_id := st.query_params.get("run"):
     stored = store.runs.get(run_id)
     bar = title_bar(badged(stored.metadata["name"], stored))
@@ -22,7 +22,7 @@ if run_id := st.query_params.get("run"):
     if bar.button("All cases", help="All cases of this run's fleet", icon=":material/inbox:"):
         go_to(fleet=name)
 elif names:
-    bar, run = title_bar("Review"), None
+    bar = title_bar("Review")
     name = st.query_params["fleet"] = st.query_params.get("fleet", names[0])
     if name not in names:
         names.append(name)

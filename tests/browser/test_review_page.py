@@ -52,7 +52,7 @@ def test_two_reviewers_work_through_the_demo(page, url, browser):
     page.get_by_role("button", name="Review the cases").click(timeout=180_000)
     sign_in(page, "Ana")
     assert both_routes_are_drawn(page)
-    page.get_by_text("trips flagged in this scan").click()
+    page.get_by_text("Other trips of driver").click()
     expect(page.get_by_text("Start of the trip")).to_be_visible()
     first, first_url = heading(page).inner_text(), page.url
 

@@ -12,6 +12,8 @@ from retrace.errors import ConflictError, RetraceError
 
 CASES = pd.DataFrame({"label": [*"ABC"], "probability": [0.999, 0.995, 0.6]}, ["t-a", "t-b", "t-c"])
 
+CASES = CASES.assign(detector="replay", signals="replay", opened="today", is_current=True)
+
 
 @pytest.fixture
 def verdicts(workspace):
@@ -82,7 +84,9 @@ def test_an_undo_is_in_the_name_of_who_undid_and_the_restored_verdict_in_its_aut
     history = verdicts.history("t-a")
     assert history.reviewer.tolist() == ["Cy", "Cy", "Bo", "Bo", "Ana"]
     assert history.note[0] == "Took back legitimate, so the verdict of Ana stands again."
-    (label,) = desk.labels(verdicts, "t-").select(["verdict", "note", "reviewer"]).to_pylist()
+    (label,) = (
+        desk.labels(verdicts, simulated=False).select(["verdict", "note", "reviewer"]).to_pylist()
+    )
     assert label == {"verdict": FRAUD, "note": "same stops", "reviewer": "Ana"}
     assert verdicts.undo(anas, "Ana").subjects == ["t-a"]
     assert standing(verdicts) == {}
@@ -113,10 +117,10 @@ def test_the_next_case_is_undecided_and_not_open_at_another_desk(verdicts):
 
 
 def test_precision_and_labels_follow_the_standing_verdicts(verdicts):
-    assert len(desk.labels(verdicts, "t-")) == 0
+    assert len(desk.labels(verdicts, simulated=False)) == 0
     for subject, verdict in zip(CASES.index, (FRAUD, LEGITIMATE, UNSURE), strict=True):
         verdicts.record(shown(verdicts, subject), verdict, "", "Ana")
     table = desk.precision_by_band(desk.with_verdicts(CASES, verdicts))
     assert table.precision.dropna().to_dict() == {"99% to 100%": 0.5}
-    labels = desk.labels(verdicts, "t-").select(["id", "is_fraud"]).to_pydict()
+    labels = desk.labels(verdicts, simulated=False).select(["id", "is_fraud"]).to_pydict()
     assert labels == {"id": [*"ABC"], "is_fraud": [1, 0, None]}

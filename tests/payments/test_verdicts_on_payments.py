@@ -1,6 +1,5 @@
 """A verdict reaches its own payment, in any file, and no other."""
 
-import json
 import shutil
 import tarfile
 from dataclasses import replace
@@ -9,27 +8,25 @@ from types import SimpleNamespace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 import pytest
 
+from retrace import Workspace
 from retrace.cases import queue as desk
 from retrace.cases.verdicts import FRAUD, LEGITIMATE, Subject
-from retrace.engine.batches import Batches
 from retrace.io.raw import RawTable
 from retrace.io.tables import read_path
 from retrace.io.values import ParseOptions
 from retrace.payments import scoring
 from retrace.payments.evaluation import Evaluation
-from retrace.payments.keys import coarse_keys, merged, with_labels
+from retrace.payments.keys import coarse_keys, merged, subjects, with_labels
 from retrace.payments.layout import survey
-from retrace.payments.reviewed import Decided, filed_cases, identify_verdicts
+from retrace.payments.reviewed import Decided
 from retrace.payments.sample import sample_payments
 from retrace.payments.scoring import ScoreRun, score
-from retrace.payments.stored import EXACT_KEYS, FILE_LABELS, SCORES, FraudModel
+from retrace.payments.stored import SCORES, FraudModel
 from retrace.payments.table import read_payments
 from retrace.payments.training import retrain, train
 from retrace.settings.payments import PaymentColumns, TrainSettings
-from retrace.store.folders import StoredFolder, WorkspaceFolder
 from tests.builders import quietly
 
 TREES = TrainSettings(method="trees")
@@ -63,25 +60,29 @@ def listed(model, engine, workspace, monkeypatch):
     """Stores a run of scores in which every payment is a case, in the file's order."""
 
     def listed(payments, highest=0.9):
-        count = len(payments.table)
-        columns = {"fraud_probability": np.linspace(highest, 0.5, count), "row": np.arange(count)}
-        scores = pa.table(columns | {"reasons": [""] * count, "kind": [""] * count})
-        stored = payments.table, scores, np.ones(count, bool)
-        unscored = SimpleNamespace(of_batches=lambda *_: Batches.of(scores), delay_s=0)
+        def judge(_classifier, _explainer, rows):
+            rows = rows.filter(rows["wanted"])
+            columns = {name: rows[name] for name in ("id", "row", "lasting_key")}
+            columns["fraud_probability"] = highest - 0.4 * rows["row"].to_numpy() / ROWS
+            return pa.table(
+                columns | {name: pa.repeat("", len(rows)) for name in ("reasons", "kind")}
+            )
+
+        unscored = SimpleNamespace(of_batches=lambda rows, _: rows, delay_s=0, reach_s=0)
         stand_in = SimpleNamespace(
             features=unscored, classifier=None, explainer=None, stored=model.stored
         )
         with monkeypatch.context() as patch:
-            patch.setattr(scoring, "_judge", lambda _model, _explainer, rows: rows)
-            patch.setattr(scoring, "_to_keep", lambda *_: stored)
+            patch.setattr(scoring, "_judge", judge)
             return scoring.score(payments, stand_in, engine, workspace, quietly)
 
     return listed
 
 
 def at_desk(run, workspace):
-    identify_verdicts(workspace)
-    return desk.with_verdicts(filed_cases(run, workspace.verdicts), workspace.verdicts)
+    run = ScoreRun(workspace.runs.get(run.id))
+    cases = workspace.fleets[run.fleet].cases.some(run.cases.index).loc[run.cases.index]
+    return desk.with_verdicts(cases.assign(row=run.cases.row), workspace.verdicts)
 
 
 def decide(run, workspace, cases, verdict=FRAUD):
@@ -98,25 +99,25 @@ def learnt(payments, workspace):
     return {row: label for row, label in enumerate(labels.tolist()) if label >= 0}
 
 
-def as_first_released(run):
-    """Rewrites a stored run as version 0.1 stored it."""
-    folder = run.stored.folder
-    metadata = {k: v for k, v in run.stored.metadata.items() if k not in (EXACT_KEYS, FILE_LABELS)}
-    (folder / "facts.json").write_text(json.dumps(metadata))
-    if isinstance(run, ScoreRun):
-        keys = coarse_keys(run.suspects, run.layout)
-        pq.write_table(
-            run.stored.table("cases").set_column(0, "key", [keys]), folder / "cases.parquet"
-        )
-    return type(run)(StoredFolder.at(folder))
+def coarse_subjects(run):
+    """What format 1 filed the verdicts on a run's cases under."""
+    keys = coarse_keys(run.payments.table.take(run.cases.row.to_numpy()), run.layout)
+    return subjects(keys, run.payments.simulated)
 
 
 def decide_as_first_released(run, workspace, case, verdict):
-    key, metadata = run.links[case], run.cases.iloc[case]
+    key, metadata = coarse_subjects(run)[case], run.cases.iloc[case]
     seen = int(workspace.verdicts.current().id.get(key, 0))
     workspace.verdicts.record(
-        [Subject(key, metadata.label, metadata.probability, seen)], verdict, "", "Bo"
+        [Subject(key, metadata.label, metadata.probability, seen, "model")], verdict, "", "Bo"
     )
+
+
+def upgrade(workspace):
+    """Opens the workspace as one of format 1, which had no fleets."""
+    shutil.rmtree(workspace.fleets.folder)
+    workspace.mark_format(1)
+    assert Workspace(workspace.folder).store
 
 
 @pytest.mark.parametrize(
@@ -157,7 +158,7 @@ def test_a_verdict_outlives_its_run_and_a_change_of_columns(listed, workspace):
     fewer = read(claims(0), ignore=["age"])
     assert learnt(fewer, workspace) == {3: 1}
     decide(listed(fewer), workspace, [3], LEGITIMATE)
-    assert desk.labels(workspace.verdicts, "")["verdict"].to_pylist() == [LEGITIMATE]
+    assert desk.labels(workspace.verdicts, False)["verdict"].to_pylist() == [LEGITIMATE]
     strangers = claims(0).rename_columns(["claim_id", "height", "weight", "colour", "fraud"])
     assert learnt(read(strangers), workspace) == {}
 
@@ -174,25 +175,28 @@ def test_a_card_payment_keeps_its_verdict_when_a_feature_is_corrected(listed, wo
 def test_verdicts_that_shared_a_key_in_the_first_release_go_to_their_own(listed, workspace):
     ours = read(claims(0))
     others = read(claims(1), ours.layout)
-    first, second = as_first_released(listed(ours)), as_first_released(listed(others, 0.8))
-    assert first.links[3] == second.links[3]
+    first, second = listed(ours), listed(others, 0.8)
+    assert coarse_subjects(first)[3] == coarse_subjects(second)[3]
     decide_as_first_released(first, workspace, 3, FRAUD)
     decide_as_first_released(first, workspace, 4, FRAUD)
     decide_as_first_released(second, workspace, 4, LEGITIMATE)
+    upgrade(workspace)
     assert shown(first, workspace) == shown(listed(ours, 0.7), workspace) == {3: FRAUD, 4: FRAUD}
     assert shown(second, workspace) == {4: LEGITIMATE}
     assert (learnt(ours, workspace), learnt(others, workspace)) == ({3: 1, 4: 1}, {4: 0})
-    assert len(desk.labels(workspace.verdicts, "")) == 3
+    assert len(desk.labels(workspace.verdicts, False)) == 3
 
 
 @pytest.mark.parametrize(("shared", "labels"), [(("claim_id",), {}), (tuple(SHARED), {3: 1})])
 def test_a_first_release_verdict_without_its_run_needs_a_time_and_an_amount(
     shared, labels, listed, workspace
 ):
-    run = as_first_released(listed(payments := read(claims(0, shared))))
+    run = listed(payments := read(claims(0, shared)))
     decide_as_first_released(run, workspace, 3, FRAUD)
     shutil.rmtree(run.stored.folder)
+    upgrade(workspace)
     assert learnt(payments, workspace) == labels
+    assert Workspace(workspace.folder).cases("decided")["verdict"].to_pylist() == [FRAUD]
 
 
 def frauds_learnt(model):
@@ -223,14 +227,15 @@ def test_verdicts_are_learnt_from_until_they_are_taken_back(model, engine, works
 
 
 def test_a_verdict_that_a_first_release_model_stored_can_be_taken_back(model, engine, workspace):
-    run = as_first_released(score(model.payments, model, engine, workspace, quietly))
+    run = score(model.payments, model, engine, workspace, quietly)
     decide_as_first_released(run, workspace, 0, FRAUD)
     labels = model.payments.table["label"].to_numpy().copy()
     labels[run.cases.row.iloc[0]] = 1
     tables = {name: model.stored.table(name) for name in ("model", "tested", "test", "unread")}
     tables["payments"] = with_labels(model.payments.table, labels)
     metadata = {name: fact for name, fact in model.stored.metadata.items() if name != "created"}
-    old = as_first_released(FraudModel(workspace.runs.add(metadata, tables)))
+    old = FraudModel(workspace.runs.add(metadata, tables))
+    upgrade(workspace)
     workspace.verdicts.undo(workspace.verdicts.current().id.tolist(), "Bo")
     assert frauds_learnt(retrain(old, engine, workspace, quietly)) == frauds_learnt(model)
 
@@ -262,7 +267,7 @@ def test_verdicts_on_the_claims_of_1996_relabel_none_of_1994(real_data, engine, 
 def test_the_first_releases_workspace_keeps_its_payment_verdicts(real_data, tmp_path):
     with tarfile.open(real_data / "workspace-format-1.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
-    workspace = WorkspaceFolder(tmp_path / "workspace")
+    workspace = Workspace(tmp_path / "workspace").store
     (run,) = map(ScoreRun, workspace.runs.newest_first(SCORES))
     decided = at_desk(run, workspace).set_index("label").verdict.dropna()
     assert decided.to_dict() == {"P028741": FRAUD, "P027686": LEGITIMATE}

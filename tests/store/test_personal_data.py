@@ -1,6 +1,5 @@
 """Erasure, retention, backup and restore."""
 
-import os
 import tarfile
 import threading
 
@@ -123,7 +122,7 @@ def test_a_backup_made_during_scans_restores_whole(here, tmp_path):
         assert not restored.store.runs.damaged()
         for history in (fleet.history("trips") for fleet in restored.store.fleets):
             assert not history.damaged(history.parts())
-    assert os.stat(file).st_mode & 0o077 == 0
+    assert file.stat().st_mode & 0o077 == 0
 
 
 def test_restore_and_backup_write_over_nothing(here, tmp_path):

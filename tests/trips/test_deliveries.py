@@ -20,8 +20,8 @@ def here(tmp_path):
 def expected(tmp_path_factory):
     clean = Workspace(tmp_path_factory.mktemp("clean"))
     clean.fleet().scan(week())
-    assert len(cases := open_cases(clean)) >= 14
-    return cases
+    assert len(open_cases(clean)) >= 14
+    return open_cases(clean)
 
 
 @pytest.fixture

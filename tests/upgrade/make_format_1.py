@@ -28,10 +28,10 @@ def decide(workspace, cases, position, verdict, note=""):
 
 
 def make():
-    run("trips demo --trips 600 --fix-every 60 --seed 4 --out week.parquet")
+    run("trips demo --trips 600 --seed 4 --out week.parquet")
     week = pd.read_parquet("week.parquet").rename(columns={"driver_id": "chauffeur"})
-    long = week[week.t.map(len) > 12]
-    early, late = week[:60], week[100:160]
+    long = week[week.t.map(len) > 30]
+    early, late = week[:30], week[100:130]
     early = pd.concat([early, long[:6]]).drop_duplicates("trip_id")
     copies = long[:6].assign(trip_id=list("ABCDEF"), chauffeur=list("uvwxyz"))
     copies["start_time"] += pd.Timedelta(days=3)
@@ -58,7 +58,8 @@ def make():
 
 
 def without_owner(entry):
-    return entry.replace(uid=0, gid=0, uname="", gname="")
+    entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "", ""
+    return entry
 
 
 if __name__ == "__main__":

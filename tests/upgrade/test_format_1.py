@@ -1,8 +1,6 @@
 """A workspace that version 0.1 wrote opens whole, even if its upgrade is killed."""
 
-import itertools
-import os
-import shutil
+import subprocess
 import sys
 import tarfile
 from pathlib import Path
@@ -15,7 +13,21 @@ from retrace import Workspace
 from retrace.store.folders import format_of
 
 OURS = Path(__file__).with_name("format-1.tar.gz")
-WRITES = {"os.rename", "os.remove", "os.mkdir", "sqlite3.connect"}
+# Upgrades copies of a workspace, each in a process that dies before another of its writes.
+KILLED_UPGRADES = """
+import itertools, os, shutil, sys
+import retrace.api.upgrade
+
+for writes in itertools.count(0, 4):
+    folder = shutil.copytree("workspace", f"killed {writes}")
+    if not (child := os.fork()):
+        left, events = itertools.count(writes, -1), {"os.rename", "os.remove", "os.mkdir"}
+        sys.addaudithook(lambda event, _: event in events and not next(left) and os._exit(9))
+        retrace.Workspace(folder).store
+        os._exit(0)
+    if (ending := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != 9:
+        sys.exit(ending)
+"""
 
 
 def unpacked(archive, folder):
@@ -81,32 +93,14 @@ def test_damage_does_not_stop_the_upgrade(old, damaged):
     assert format_of(old / "workspace") == 2
 
 
-def upgrade_until(writes, folder):
-    """Upgrades in a process that dies, with no cleaning up, before that many writes."""
-    if not (child := os.fork()):
-        left = itertools.count(writes, -1)
-        sys.addaudithook(lambda event, _: event in WRITES and not next(left) and os._exit(9))
-        try:
-            _ = Workspace(folder).store
-            os._exit(0)
-        finally:
-            os._exit(1)
-    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-
-
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_an_upgrade_that_is_killed_at_any_point_is_finished_by_the_next_start(old, tmp_path):
-    expected = contents(Workspace(shutil.copytree(old / "workspace", tmp_path / "whole")))
-    for writes in itertools.count(0, 5):
-        folder = shutil.copytree(old / "workspace", tmp_path / f"killed {writes}")
-        ending = upgrade_until(writes, folder)
-        assert ending in (0, 9)
-        assert contents(Workspace(folder)) == expected, writes
+def test_an_upgrade_that_is_killed_at_any_point_is_finished_by_the_next_start(old):
+    subprocess.run([sys.executable, "-c", KILLED_UPGRADES], cwd=old, check=True)
+    expected, killed = contents(Workspace(old / "workspace")), list(old.glob("killed *"))
+    assert len(killed) > 25
+    for folder in killed:
+        assert contents(Workspace(folder)) == expected, folder
         assert not list(folder.glob(".partial-*"))
-        if not ending:
-            break
-    assert writes > 100
 
 
 def test_another_format_1_workspace_gives_its_stored_results(real_data, tmp_path):
@@ -126,4 +120,4 @@ def test_another_format_1_workspace_gives_its_stored_results(real_data, tmp_path
         it.matched_trip_id[it.fraud_probability >= 0.5].to_dict() for it in (found, expected)
     ]
     assert flagged[0] == flagged[1] != {}
-    assert len(workspace.text.open(old / "concepts").search("game", 3).documents) == 3
+    assert len(workspace.text.open(old / "concepts").search("手机 app", 3).documents) == 3

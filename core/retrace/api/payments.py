@@ -84,7 +84,7 @@ class PaymentTool:
         """Gives each payment a probability and reasons. Review begins at `threshold`.
 
         `model` may be a model's folder. With None for `payments`, it scores those it learnt from.
-        Their history is that of the `fleet`, which by default is the one that the model was trained in.
+        Their history is that of the `fleet`: by default, the one that the model was trained in.
         """
         with self.workspace.job(payments, customers) as job:
             output = job.begin(out, payments, customers)

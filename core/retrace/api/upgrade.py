@@ -1,4 +1,4 @@
-"""Brings a workspace of format 1 into format 2. Killed at any point, it is finished the next time."""
+"""Brings a workspace of format 1 into format 2. If it is killed, the next start finishes it."""
 
 import copy
 import logging

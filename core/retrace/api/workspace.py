@@ -111,7 +111,7 @@ class Workspace:
         return self.written(list_runs(self.store, kinds), out)
 
     def delete_runs(self, *run_ids: str, by: str = "") -> list[str]:
-        """Deletes runs, and the datasets that only they need. No history, case or verdict changes."""
+        """Deletes runs, and datasets that only they need. No history, case or verdict changes."""
         from retrace.api.runs import delete_runs
 
         with self.job():
@@ -126,7 +126,7 @@ class Workspace:
     def cases(
         self, status: str = "open", *, fleet: str | None = None, out: Destination | None = None
     ) -> pa.Table:
-        """The cases that are `open`, `decided` or `closed`, or `all`. The most probable is first."""
+        """The `open`, `decided` or `closed` cases, or `all`. The most probable is first."""
         from retrace.api.cases import list_cases
 
         chosen = self.store.fleets.existing(fleet) if fleet else None

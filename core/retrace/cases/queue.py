@@ -65,7 +65,7 @@ def precision_by_band(cases: pd.DataFrame) -> pd.DataFrame:
 
 
 def labels(verdicts: Verdicts, simulated: bool) -> pa.Table:
-    """Every standing verdict on real subjects, or on simulated ones. `is_fraud` is blank where it is unsure."""
+    """The standing verdicts on real or on simulated subjects. `is_fraud` is blank if unsure."""
     current = verdicts.current().dropna(subset="verdict").reset_index()
     current = current[current.subject.astype(str).str.startswith(SIMULATED) == simulated]
     texts = {"id": "label", "key": "subject"} | {

@@ -1,4 +1,4 @@
-"""A fleet's cases, which outlive runs: each subject's signals, with a snapshot of their evidence."""
+"""A fleet's cases, which outlive runs: each subject's signals, with snapshots as evidence."""
 
 import json
 import sqlite3
@@ -191,7 +191,7 @@ def file_cases(database: sqlite3.Connection, cases: Sequence[FiledCase]) -> None
 
 
 def retire_signals(database: sqlite3.Connection, signals: pd.DataFrame) -> None:
-    """Ends the signals named by `case_id` and `detector`. `cause` is for a case that then closes."""
+    """Ends the signals named by `case_id` and `detector`. `cause` is why their cases close."""
     rows = signals[["case_id", "detector", "cause"]].to_dict("records")
     named = "case_id = :case_id AND detector = :detector"
     flagged = f"SELECT 1 FROM signals WHERE {named} AND is_current AND score >= threshold"

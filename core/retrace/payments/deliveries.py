@@ -63,13 +63,13 @@ class ReceivedPayments:
 
     @cached_property
     def known(self) -> pd.DataFrame:
-        """For each kind of `change`: its rows, how many have a label, and their first and last time."""
+        """For each `change`: its rows, how many have a label, and their first and last time."""
         parts = self.rows.map(_summary).collect().to_pandas()
         totals = {"rows": "sum", "labels": "sum", "first": "min", "last": "max"}
         return parts.groupby("change").agg(totals)
 
     def write(self, revision: Revision) -> None:
-        """An earlier delivery again adds nothing, unless the fleet has lost some of its payments."""
+        """An earlier delivery again adds nothing, unless the fleet has lost some of its rows."""
         history, counts = revision.history, self.known.rows.reindex(range(5), fill_value=0).tolist()
         digest = digest_of(self.rows.map(_versions))
         if (earlier := history.number_of(digest)) and self.damage:

@@ -1,4 +1,4 @@
-"""Turns the likeliest of the scored payments into standing cases, and closes those that are over."""
+"""Turns the likeliest scored payments into standing cases, and closes those that are over."""
 
 import sqlite3
 from collections.abc import Mapping
@@ -77,7 +77,7 @@ def standing_cases(payments: Payments, cases: pa.Table, threshold: float) -> lis
         cases.to_pylist(), table.take(rows).to_pylist(), identities, strict=True
     ):
         version = int(np.uint64(case["key"]).view(np.int64))
-        snapshot = {name: payment[name] for name in ("id", "time", "amount")} | {
+        snapshot: Snapshot = {name: payment[name] for name in ("id", "time", "amount")} | {
             "version": version,
             KEY: version if case[KEY] is None else case[KEY],
             "history": history,
@@ -120,7 +120,8 @@ def file_payments(
         with fleet.committing() as database:
             file_cases(database, cases)
         return
-    standing, ended = fleet.cases.ids_by_key(PAYMENT), {}
+    standing = fleet.cases.ids_by_key(PAYMENT)
+    ended: dict[str, str] = {}
     for change, cause in causes.items() if standing else ():
         keys = np.intersect1d(received.keys(change), list(standing)).tolist()
         ended |= dict.fromkeys(map(standing.__getitem__, keys), cause)

@@ -35,9 +35,10 @@ def latest_payment(model: FraudModel) -> dict[str, Any]:
 
 
 def what_if(model: FraudModel, payment: Mapping[str, Any], workspace: WorkspaceFolder) -> Answer:
-    """`payment` has the columns of the model's payments. Its history is that of the model's fleet."""
-    schema, layout, time_s = model.payments.table.schema, model.layout, payment["time"]
+    """`payment` has the columns of the model's payments. Its history is the model's fleet's."""
+    schema, layout = model.payments.table.schema, model.layout
     typed = pa.Table.from_pylist([{**payment, "id": "", "label": UNKNOWN}], schema)
+    time_s = typed["time"].to_numpy()[0]
     entities = {header: payment[own(header)] for header in layout.roles.entities}
     history = related_payments(
         workspace.fleets[model.fleet],

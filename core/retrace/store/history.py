@@ -33,7 +33,7 @@ CREATE TABLE IF NOT EXISTS deliveries (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     history TEXT NOT NULL,
     name TEXT NOT NULL,
-    digest TEXT NOT NULL,  -- Equal for deliveries of the same rows, in any order and under any name.
+    digest TEXT NOT NULL,  -- Equal for deliveries of the same rows, in any order and by any name.
     added INTEGER NOT NULL,
     corrected INTEGER NOT NULL,
     repeated INTEGER NOT NULL,
@@ -110,7 +110,7 @@ class History:
         return list(map(Part._make, found.itertuples(index=False)))
 
     def readers(self, parts: Sequence[Part]) -> list[Reader]:
-        removals = defaultdict(list)
+        removals: dict[int, list[Part]] = defaultdict(list)
         for part in parts:
             removals[part.day] += [part] * (part.holds == REMOVED)
         return [
@@ -145,7 +145,7 @@ class History:
         parts = self.parts()
         theirs = [part for part in parts if part.delivery == delivery and part.holds != REPEATED]
         left = {part: _read(self.folder, part) for part in theirs if self._is_readable(part)}
-        later = defaultdict(list)
+        later: dict[int, list[Part]] = defaultdict(list)
         for part in parts:
             later[part.delivery] += [part] * (part.delivery > delivery and part.holds != ROWS)
         for number, own in later.items():

@@ -37,7 +37,7 @@ BLANK = {
 
 @dataclass(frozen=True)
 class TripErasure:
-    """Whatever tells whose a trip was is erased last, so an erasure that was killed can be repeated."""
+    """What tells whose a trip was goes last, so an erasure that was killed can be repeated."""
 
     person: Person
     workspace: WorkspaceFolder
@@ -78,7 +78,7 @@ class TripErasure:
         return named | np.isin(trips["key"], self.keys)
 
     def case_ids(self) -> list[str]:
-        """The cases that go, with their verdicts. A case on a trip is its driver's, and not its rider's."""
+        """The cases that go, with their verdicts. A trip's is its driver's, not its rider's."""
         query = f"SELECT case_id, subject FROM cases WHERE {self.column} = ?"
         found = [row for fleet in self.fleets for row in fleet.database.rows(query, self.person.id)]
         if self.person.role != DRIVER:
@@ -102,7 +102,8 @@ class TripErasure:
 
     def _erase_cases(self, fleet: FleetFolder, going: set[str]) -> None:
         person, keys = self.person, json.dumps(self.keys.tolist())
-        theirs = f"""SELECT version FROM snapshots WHERE json_extract(content, '$.{self.column}') = :id
+        theirs = f"""SELECT version FROM snapshots
+            WHERE json_extract(content, '$.{self.column}') = :id
             OR json_extract(content, '$.key') IN (SELECT value FROM json_each(:keys))"""
         values = {"id": person.id, "keys": keys}
         with fleet.committing() as database:

@@ -38,7 +38,7 @@ def _account() -> None:
     st.markdown(f"You are signed in as **{plain(user_name())}**. This name goes on your verdicts.")
     if is_operator():
         st.markdown(
-            "As an operator, you can change the engine, name model folders, and delete or erase data."
+            "As an operator, you can change the engine, name model folders and delete data."
         )
     if access().oidc:
         st.button("Sign out", on_click=st.logout, icon=":material/logout:")

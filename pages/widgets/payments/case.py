@@ -12,7 +12,7 @@ from retrace.api.views.storage import FleetFolder
 
 def show_payment_case(fleet: FleetFolder, case: FiledCase) -> None:
     signal = case.signals[0]
-    payment = signal.snapshots[0] | {"probability": signal.score}
+    payment = dict(signal.snapshots[0], probability=signal.score)
     colour = "red" if signal.score >= case.threshold else "gray"
     st.subheader(
         f"Payment {plain(case.label)} :{colour}-badge[{percent(signal.score)}]", anchor=False

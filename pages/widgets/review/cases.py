@@ -37,7 +37,7 @@ def open_run(stored: StoredFolder) -> ScanRun | ScoreRun:
 
 
 def review_fleet(fleet: FleetFolder, run: ScanRun | ScoreRun | None, bar: DeltaGenerator) -> None:
-    standing, rings = _cases_of(fleet.name, fleet.changed_ns, run and run.id, fleet, run)
+    standing, rings = _cases_of(fleet.name, fleet.changed_ns, run.id if run else None, fleet, run)
     cases = with_verdicts(standing, services().store.verdicts)
     ring_cases = {ring_name(rings, number): ring.cases for number, ring in enumerate(rings, 1)}
     usual = float(cases.threshold.min()) if len(cases) else FLAGGED

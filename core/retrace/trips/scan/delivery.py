@@ -57,7 +57,7 @@ class Received:
 
     @property
     def is_stale(self) -> bool:
-        """Whether it is an earlier delivery again, of which some trips have been corrected since."""
+        """Whether it is an earlier delivery again, some of whose trips were corrected since."""
         return self.delivered_as is not None and self.counts["corrected"] > 0
 
     def first_change_ms(self) -> int | None:

@@ -100,7 +100,7 @@ def gather_fleet(
     engine: Engine,
     progress: Progress,
 ) -> FleetTrips:
-    """Keeps those of the `others` that are named or within the days to check, and picks suspects."""
+    """Keeps the `others` that are named or within the days to check, and picks the suspects."""
     shifts = unfinished_retimings(others.union(delivered))
     delivered, others = (each.map(partial(on_one_clock, shifts)) for each in (delivered, others))
     reach_ms = settings.history_days * DAY_MS

@@ -51,7 +51,7 @@ def unfinished_retimings(trips: Batches) -> dict[int, int]:
 def on_one_clock(shifts: dict[int, int], trips: pa.Table) -> pa.Table:
     """Undoes the shifts in `order_ms`, so that no source comes after its replay.
 
-    It adds `clock_side`. It is 1 for a moved trip, and -1 for one that may still have the wrong time.
+    It adds `clock_side`. It is 1 for a moved trip, and -1 for one whose time may be wrong.
     """
     order_ms, sides = trips["order_ms"].to_numpy(), np.zeros(len(trips), np.int8)
     for source, shift_ms in shifts.items():

@@ -55,7 +55,7 @@ class ScanRun(TripRun):
 
     @cached_property
     def drivers(self) -> pa.Table:
-        """A row for each driver: their trips, the flagged ones, and their own scores and reasons."""
+        """A row for each driver: their trips, the flagged ones, and their scores and reasons."""
         drivers = self.stored.table("drivers")
         return drivers.filter(drivers["driver_id"].is_valid()).sort_by("driver_id")
 

@@ -49,7 +49,7 @@ class Scoreboard:
         return [note for _, detection in self.detections.values() for note in detection.notes]
 
     def scorer(self) -> Kernel:
-        """The kernel that gives each delivered trip its row of results. It is small enough to send."""
+        """The kernel that gives each delivered trip its results. It is small enough to send."""
         scores: dict[str, dict[int, float]] = {name: {} for name in self.detections}
         leading: dict[int, Signal] = {}
         for subject, signals in self.signals.items():
