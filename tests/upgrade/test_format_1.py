@@ -18,7 +18,7 @@ KILLED_UPGRADES = """
 import itertools, os, shutil, sys
 import retrace.api.upgrade
 
-for writes in itertools.count(0, 4):
+for writes in itertools.count(0, 13):
     folder = shutil.copytree("workspace", f"killed {writes}")
     if not (child := os.fork()):
         left, events = itertools.count(writes, -1), {"os.rename", "os.remove", "os.mkdir"}

@@ -16,7 +16,7 @@ from retrace.payments.stored import MODEL, SCORES, PaymentRun
 from retrace.settings.payments import DAY_S
 from retrace.store import storage
 from retrace.store.audit import ERASED
-from retrace.store.erasure import CARD, Person, refuse_damage
+from retrace.store.erasure import CARD, Person, clear_leftovers, refuse_damage
 from retrace.store.fleets import FleetFolder
 from retrace.store.folders import StoredFolder, WorkspaceFolder
 from retrace.store.history import day_name, drop_days
@@ -31,6 +31,7 @@ def erase(job: Context, person: Person, by: str) -> dict[str, int]:
     with workspace.fleets.all_in_turn(job.progress) as fleets:
         job.progress(0.1, "Erasing")
         refuse_damage(workspace.datasets.damaged() | workspace.runs.damaged())
+        clear_leftovers(workspace.folder)
         for index in workspace.indexes.damaged():
             discard(index)
         erasures: dict[str, TripErasure | PaymentErasure] = {}

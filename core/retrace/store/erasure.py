@@ -18,6 +18,7 @@ from retrace.store.files import read_table, write_file
 from retrace.store.fleets import FleetFolder
 from retrace.store.folders import METADATA_FILE, StoredFolder
 from retrace.store.history import ROWS
+from retrace.store.partials import sweep
 
 ERASED = "(erased)"
 ROLES = DRIVER, RIDER, CARD = "driver", "rider", "card"
@@ -99,6 +100,15 @@ def history_files(fleet: FleetFolder, history: str) -> Iterator[Path]:
 def read_to_erase(path: Path, columns: list[str] | None = None) -> pa.Table:
     way_out = "It may hold what is to be erased. Withdraw its delivery, and erase again."
     return read_table(path, way_out, columns)
+
+
+def clear_leftovers(workspace: Path) -> None:
+    """Deletes what killed jobs had half written, since it may hold anybody's data."""
+    for folder in (workspace, *workspace.glob("*/"), *workspace.glob("fleets/*/")):
+        sweep(folder)
+    for pattern in ("runs/[!.]*/.*.partial", "datasets/[!.]*/.*.partial", "fleets/**/.*.partial"):
+        for path in workspace.glob(pattern):
+            path.unlink()
 
 
 def refuse_damage(damaged: dict[Path, str]) -> None:

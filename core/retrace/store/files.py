@@ -12,8 +12,8 @@ from retrace.errors import DamagedError
 
 
 def write_file(content: pa.Table | str, path: Path) -> None:
-    """The file is replaced whole or not at all."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    """The file is replaced whole or not at all. The caller sees to it that it alone writes it."""
+    partial = path.with_name(f".{path.name}.partial")
     try:
         if isinstance(content, str):
             partial.write_text(content)

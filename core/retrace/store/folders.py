@@ -151,9 +151,8 @@ class WorkspaceFolder:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if (folder / RESTORING).exists():
             raise RetraceError(f"A backup is only partly restored in {folder}. Restore it again.")
-        if not format_of(folder):
-            with self.changing():
-                self.mark_format(1 if any(folder.glob("runs/[!.]*")) else FORMAT_VERSION)
+        if not format_of(folder):  # Upgrading what is up to date changes nothing.
+            self.mark_format(1 if any(folder.glob("runs/[!.]*")) else FORMAT_VERSION)
         self.datasets, self.runs = self._store("datasets"), self._store("runs")
         self.indexes = self._store("indexes")
         self.fleets = Fleets(folder / "fleets", folder / "lock")
@@ -177,7 +176,8 @@ class WorkspaceFolder:
         return locked(self.folder / "lock")
 
     def mark_format(self, version: int) -> None:
-        write_file(f"{version}\n", self.folder / FORMAT_FILE)
+        with self.changing():
+            write_file(f"{version}\n", self.folder / FORMAT_FILE)
 
     def _store(self, name: str) -> Store:
         (self.folder / name).mkdir(mode=0o700, exist_ok=True)

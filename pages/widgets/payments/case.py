@@ -1,5 +1,7 @@
 """One suspected payment on the review desk."""
 
+from typing import Any
+
 import pandas as pd
 import streamlit as st
 
@@ -12,7 +14,7 @@ from retrace.api.views.storage import FleetFolder
 
 def show_payment_case(fleet: FleetFolder, case: FiledCase) -> None:
     signal = case.signals[0]
-    payment = dict(signal.snapshots[0], probability=signal.score)
+    payment: dict[str, Any] = dict(signal.snapshots[0], probability=signal.score)
     colour = "red" if signal.score >= case.threshold else "gray"
     st.subheader(
         f"Payment {plain(case.label)} :{colour}-badge[{percent(signal.score)}]", anchor=False
