@@ -1,43 +1,102 @@
-"""San Francisco and its replays scanned a day at a time, beside one scan of all days."""
+"""A fleet's nightly use: day by day beside one scan of all days, and one day against a month.
 
+Name parts to run only those: `day_by_day`, `month`.
+"""
+
+import shutil
+import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-from benchmarks.common import heading, load, row
-from retrace.engine import defaults
-from retrace.engine.session import Engine
-from retrace.settings.trips import ScanSettings
-from retrace.store.folders import WorkspaceFolder
-from retrace.trips.cleaned import Trips
-from retrace.trips.dataset import Dataset
-from retrace.trips.scan.job import scan_trips
+from benchmarks.common import cost_of_command, heading, row
+from benchmarks.scale import TRUTH, san_francisco
+from retrace import DemoSettings, Workspace
+from retrace.arrays.tables import replaced
+from retrace.trips.scan.delivery import receive
+from retrace.trips.scan.history import TRIPS
 from retrace.trips.scan.thresholds import FLAGGED
+from retrace.trips.simulator.fleet import simulate_fleet
+
+DAYS, TRIPS_A_DAY, LATE_TRIPS = 31, 200_000, 2_000
 
 
-def main() -> None:
-    engine, city = Engine(defaults.spark_url()), load("san_francisco", "san_francisco_replays")
+def day_by_day(folder: Path) -> None:
+    def open_cases(name: str, deliveries: list[pa.Table]) -> tuple[set[str], float]:
+        workspace = Workspace(folder / name)
+        seconds = [workspace.fleet().scan(each).stored.metadata["seconds"] for each in deliveries]
+        return set(workspace.cases()["id"].to_pylist()), max(seconds)
 
-    def scan(trips: pa.Table, folder: Path) -> tuple[set[str], float]:
-        trips = trips.drop_columns("row").append_column("row", pa.array(np.arange(len(trips))))
-        day = Trips.of(Dataset("day", trips, city.rejected))
-        run = scan_trips(day, ScanSettings(), engine, WorkspaceFolder(folder), lambda *_: None)
-        flagged = trips["trip_id"].filter(run.probabilities >= FLAGGED)
-        return set(flagged.to_pylist()), run.stored.metadata["seconds"]
+    city = san_francisco()
+    day = city["start_time"].to_numpy().astype("datetime64[D]")
+    days = [city.filter(day == one) for one in np.unique(day)]
+    at_once, _ = open_cases("whole", [city])
+    heading("Day by day", "Days", "Open in both", "Only daily", "Only at once", "Slowest day, s")
+    shuffled = [days[at] for at in np.random.default_rng(0).permutation(len(days))]
+    for order, deliveries in (("in order", days), ("shuffled", shuffled)):
+        daily, slowest_s = open_cases(order, deliveries)
+        counts = (f"{len(ids):,}" for ids in (daily & at_once, daily - at_once, at_once - daily))
+        row(f"{len(days)}, {order}", *counts, f"{slowest_s:.1f}")
 
-    day = city.trips["start"].to_numpy().astype("datetime64[D]")
-    with tempfile.TemporaryDirectory() as folder:
-        at_once, _ = scan(city.trips, Path(folder) / "whole")
-        days = [
-            scan(city.trips.filter(day == one), Path(folder) / "daily") for one in np.unique(day)
-        ]
-    daily = set().union(*(flagged for flagged, _ in days))
-    heading("Day by day", "Days", "Flagged by both", "Only daily", "Only at once", "Slowest day, s")
-    counts = (f"{len(trips):,}" for trips in (daily & at_once, daily - at_once, at_once - daily))
-    row(len(days), *counts, f"{max(seconds for _, seconds in days):.1f}")
 
+def write_month(folder: Path) -> None:
+    """A simulated week, stretched over a month. All but its last day and a few trips are stored."""
+    trips = simulate_fleet(DemoSettings(DAYS * TRIPS_A_DAY, fix_every_s=60, replay_share=0.0035))
+    start_s = trips["start_time"].cast(pa.int64()).to_numpy()
+    start_s = start_s[0] + (start_s - start_s[0]) * DAYS // 7
+    trips = replaced(trips, start_time=pa.array(start_s, trips["start_time"].type))
+    *days, last = (trips.slice(day * TRIPS_A_DAY, TRIPS_A_DAY) for day in range(DAYS))
+    pq.write_table(last, folder / "day.parquet")
+    pq.write_table(days[5][:LATE_TRIPS], folder / "late.parquet")
+    days[5] = days[5][LATE_TRIPS:]
+    workspace = Workspace(folder / "month")
+    fleet = workspace.store.fleets["main"]
+    for day in days:  # Stored without being judged, which would take half an hour.
+        with fleet.in_turn(), fleet.history(TRIPS).revising() as revision:
+            receive(workspace.trips.read(day).batches, None, fleet, 0, workspace.engine).write(
+                "day", revision
+            )
+            with fleet.committing(revision):
+                pass
+
+
+def scan_against_month(folder: Path) -> None:
+    heading(
+        "Against a month of history", "Delivery", "Seconds", "Peak GB", "Honest flagged", "Recall"
+    )
+    workspace, out = shutil.copytree(folder / "month", folder / "copy"), folder / "out.parquet"
+    for name, file in (("The next day", "day.parquet"), ("25 days late", "late.parquet")):
+        seconds, peak, _ = cost_of_command(
+            "trips", "scan", folder / file, "--out", out, "--workspace", workspace
+        )
+        scores, truth = pq.read_table(out), pq.read_table(folder / file, columns=[TRUTH])[0]
+        flagged = scores["fraud_probability"].to_numpy() >= FLAGGED
+        right = pc.equal(scores["matched_trip_id"], truth).fill_null(False).to_numpy()
+        planted = truth.is_valid().to_numpy()
+        recall = f"{(right & flagged).sum():,} of {planted.sum():,}"
+        row(
+            f"{name}, {len(truth):,} trips",
+            f"{seconds:.1f}",
+            f"{peak:.1f}",
+            (flagged & ~planted).sum(),
+            recall,
+        )
+    shutil.rmtree(workspace)
+
+
+def month(folder: Path) -> None:
+    write_month(folder)
+    scan_against_month(folder)
+
+
+PARTS: dict[str, Callable[[Path], None]] = {part.__name__: part for part in (day_by_day, month)}
 
 if __name__ == "__main__":
-    main()
+    for part in sys.argv[1:] or PARTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            PARTS[part](Path(scratch))

@@ -45,7 +45,9 @@ def as_fixes(trips):
     return fixes[["trip_id", "driver_id", "time", "lon", "lat"]].reset_index(drop=True)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 6))]
+)
 def test_shuffled_split_repeated_and_corrected_deliveries_give_one_scans_cases(
     here, expected, seed
 ):

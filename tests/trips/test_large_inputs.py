@@ -45,6 +45,7 @@ def flagged(listing):
     return {row["trip_id"]: row["matched_trip_id"] for row in rows}
 
 
+@pytest.mark.slow
 def test_a_scan_in_many_parts_gives_an_uploads_scores(here, week, at, tmp_path):
     trips = pa.concat_tables([week, week[:3]]).append_column("odd.`name`", pa.repeat(1, 703))
     pq.write_table(trips, tmp_path / "in.parquet", row_group_size=100)
@@ -53,7 +54,7 @@ def test_a_scan_in_many_parts_gives_an_uploads_scores(here, week, at, tmp_path):
         run = here.fleet().scan(at("in.parquet"), ALONE, out=at("out.parquet"))
     finally:
         here.engine.spark.conf.set("spark.sql.files.maxPartitionBytes", "32m")
-    upload = here.fleet().scan(trips, ALONE)
+    upload = here.fleet("uploads").scan(trips, ALONE)
     written = pq.read_table(tmp_path / "out.parquet").sort_by("line")
     assert written.drop_columns("file") == upload.scores.drop_columns("file")
     assert run.coverage() == upload.coverage()

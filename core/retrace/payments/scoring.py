@@ -8,7 +8,6 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from retrace.engine.batches import Batches
 from retrace.engine.jobs import Progress, wait_for_spark
@@ -25,7 +24,7 @@ from retrace.payments.labels import UNKNOWN
 from retrace.payments.reasons import Explainer, span
 from retrace.payments.reviewed import labels_by_key
 from retrace.payments.stored import SCORES, FraudModel, PaymentRun
-from retrace.payments.table import Payments, own
+from retrace.payments.table import Payments
 from retrace.store.fleets import MAIN
 from retrace.store.folders import WorkspaceFolder
 from retrace.store.history import KEY
@@ -36,7 +35,6 @@ LOWEST_EXPLAINED = 0.01
 USUAL_THRESHOLD = 0.1
 MOST_CASES = 20_000
 ROWS_AT_ONCE = 20_000
-HISTORY_ROWS = 500_000
 LISTING = ["id", "fraud_probability", "reasons"]
 
 
@@ -125,31 +123,18 @@ def _without_history(rows: pa.Table) -> pa.Table:
 def _to_keep(payments: Payments, judged: Batches) -> tuple[pa.Table, pa.Table, np.ndarray]:
     """The payments that a run stores, their scores, and which of them may become cases.
 
-    Of many payments, it stores the likeliest, and others of their cards and terminals.
+    Of many payments, it stores the likeliest.
     """
     if not payments.on_spark:
         return payments.table, judged.collect().sort_by("row"), needing_review(payments.table)
     suspects = judged.reduce(partial(_likeliest, MOST_CASES))["row"].to_numpy()
-    kept = payments.batches.take(suspects)
-    if entities := [own(name) for name in payments.layout.roles.entities]:
-        related = payments.batches.map(partial(_related, kept.select(["row", *entities]))).cache()
-        history = related.sample(HISTORY_ROWS / max(1, related.count()))
-        kept = pa.concat_tables([kept, history]).sort_by("row")
-    rows = kept["row"].to_numpy()
-    return kept.drop_columns("row"), judged.take(rows), np.isin(rows, suspects)
+    kept = payments.batches.take(suspects).drop_columns("row")
+    return kept, judged.take(suspects), np.ones(len(kept), bool)
 
 
 def _likeliest(count: int, judged: pa.Table) -> pa.Table:
     judged = judged.select(["row", "label", "fraud_probability"]).filter(needing_review(judged))
     return judged.sort_by([("fraud_probability", "descending"), ("row", "ascending")])[:count]
-
-
-def _related(suspects: pa.Table, rows: pa.Table) -> pa.Table:
-    own_row, *by_entity = (
-        np.asarray(pc.is_in(rows[name], suspects[name].combine_chunks(), skip_nulls=True))
-        for name in suspects.column_names
-    )
-    return rows.filter(np.any(by_entity, axis=0) & ~own_row)
 
 
 def needing_review(payments: pa.Table) -> np.ndarray:

@@ -31,7 +31,7 @@ def show_scores(run: ScoreRun) -> None:
     for warning in run.warnings():
         st.warning(plain(warning), icon=":material/history:")
     if whole := metadata.get("in_place"):
-        say_partial("payments", "the likeliest cases and some of their history", whole["output"])
+        say_partial("payments", "the likeliest cases", whole["output"])
     with st.container(horizontal=True):
         if st.button("Review the cases", type="primary", icon=":material/gavel:"):
             _review(run)

@@ -124,7 +124,7 @@ def receive(
         count,
         own_keys,
     )
-    others, delivered = others.map(found.apply).map(_usable), delivered.map(found.apply)
+    others, delivered = others.map(found.apply).map(_usable), delivered.map(found.apply).cache()
     return Received(
         number, delivered, others, period, found, digest, history.number_of(digest), stored.damage
     )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from retrace.errors import RetraceError
 from retrace.store.reading import damage_report
@@ -78,9 +79,15 @@ class ScanRun(TripRun):
         """The case on the trip or driver with this id. A notebook shows its map and charts."""
         from retrace.trips.scan.case import Case
 
-        if not len(
-            ids := self.cases.index[(self.cases.label == label) | (self.cases.index == label)]
-        ):
+        cases = self.cases
+        ids = cases.index[(cases.label == label) | (cases.index == label)]
+        if not len(ids):  # A trip may be flagged by a case on its driver.
+            trips = self.scores.filter(pc.field("trip_id") == label).select(
+                ["driver_id", "reasons"]
+            )
+            said = pd.MultiIndex.from_frame(cases[trips.column_names])
+            ids = cases.index[said.isin(list(zip(*trips.to_pydict().values(), strict=True)))]
+        if not len(ids):
             raise RetraceError(f"This scan has no case on {label}.")
         filed = filed_case(self.stored.table("signals"), self.stored.table("shown"), ids[0])
         return Case(filed, lambda: self.dataset.traces)
