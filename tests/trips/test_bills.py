@@ -78,3 +78,10 @@ def test_a_file_in_other_units_than_its_history_accuses_nobody():
     assert not signals_of("fare", new, history=trips[:1_900]).signals
     one = new[:1].assign(fare=3 * trips.fare)
     assert len(signals_of("fare", one, history=trips[:1_900]).signals) == 1
+
+
+def test_with_no_meter_a_long_trip_between_near_ends_may_be_a_round_trip():
+    trips = orders(300).drop(columns="distance_km")
+    trips.loc[0, ["dropoff_lon", "dropoff_lat"]] = trips.pickup_lon[0] + 0.002, trips.pickup_lat[0]
+    trips.loc[1, "fare"] *= 3
+    assert [signal.subject for signal in signals_of("fare", trips).signals] == [1]

@@ -97,6 +97,7 @@ def test_with_no_driver_a_device_is_still_the_driver():
         {"trip_distance": 1.864, "trip_duration": 10},
         {"billed_distance": 3000, "billed_duration": 600_000},
         {"distance": "3,0 km", "duration": "00:10:00"},
+        {"distance": "3,000", "duration": "600,000"},
         {"Distance (m)": 3000, "durationMinutes": 10},
     ],
 )

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from retrace.cases.evidence import Map
 from retrace.cases.signals import Party, Signal
+from retrace.engine.batches import Kernel
 from retrace.trips.detectors.base import Detection
 from retrace.trips.scan.fleet import FleetTrips
 from retrace.trips.scan.thresholds import ASSUMED_RATE, FLAGGED
@@ -45,6 +46,13 @@ def count_trips(fleet: FleetTrips, chosen: Chosen) -> tuple[int, int]:
 
     every, suspects = (pc.sum(each).as_py() for each in fleet.trips.map(count).collect().columns)
     return every, suspects
+
+
+def map_suspects(fleet: FleetTrips, kernel: Kernel) -> pa.Table:
+    """The kernel's results for the batches that hold a suspect. There must be one."""
+    return fleet.trips.flat_map(
+        lambda number, trips: [(number, kernel(trips))] if is_suspect(trips).any() else []
+    ).collect()
 
 
 def count_by_driver(trips: pa.Table, chosen: np.ndarray) -> pa.Table:

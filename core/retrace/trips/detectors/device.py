@@ -16,6 +16,7 @@ from retrace.trips.detectors import common, shared_devices
 from retrace.trips.detectors.base import Detection
 from retrace.trips.detectors.common import numbers
 from retrace.trips.measures import apart_m, fix_counts, places_along
+from retrace.trips.rows import filtered
 from retrace.trips.scan.fleet import FleetTrips
 from retrace.trips.scan.thresholds import WORTH_A_LOOK
 
@@ -24,7 +25,9 @@ FIELDS = ("mock_share", "accuracy_min", "altitude_missing", "speed_mean")
 # No phone's receiver claims less than a metre. A fleet in which few do has other receivers.
 BEST_ACCURACY_M, PHONE_ACCURACY_M = 0.9, 2.0
 MIN_FIXES, MIN_SPAN_M = 8, 500.0
-MIN_TRIPS, MIN_OWN_TRIPS = 20, 3
+MIN_TRIPS, MIN_OWN_TRIPS, SAMPLE_TRIPS = 20, 3, 300_000
+COLUMNS = [*FIELDS, "accuracy_max", "altitude_range", "device_id", "driver_id"]
+COLUMNS += ["is_suspect", "set_aside", "lon", "lat", "t"]
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,13 @@ class Habits:
 
     def own_shares(self, signs: pd.DataFrame, name: str) -> np.ndarray:
         """Among each phone's other trips. NaN if it has too few."""
-        own = self.by_phone[[f"{name}_shown", f"{name}_known"]].reindex(signs.phone).to_numpy()
-        shown, known = (own - np.column_stack([signs[name] == 1, signs[name].notna()])).T
+        shown, known = (signs[f"{name}_{count}"].to_numpy() for count in ("shown", "known"))
+        shown, known = shown - (signs[name].to_numpy() == 1), known - signs[name].notna().to_numpy()
         return shown / np.where(known >= MIN_OWN_TRIPS, known, np.nan)
+
+    def signs_of(self, trips: pa.Table) -> pd.DataFrame:
+        """The trips' signs, with the counts of their phones."""
+        return _signs(trips).join(self.by_phone, on="phone")
 
     def points(self, signs: pd.DataFrame) -> pd.DataFrame:
         """For each trip and sign. NaN where the field is missing, or the fleet is too small."""
@@ -90,12 +97,13 @@ class DeviceDetector:
     columns: tuple[str, ...] = ()  # Any one of the device's fields will do.
 
     def detect(self, fleet: FleetTrips, earlier: Sequence[Signal]) -> Detection:
-        if not common.count_trips(fleet, partial(common.has_any, [*FIELDS, "device_id"]))[1]:
+        count, suspects = common.count_trips(fleet, partial(common.has_any, [*FIELDS, "device_id"]))
+        if not suspects:
             return common.not_judged()
-        counts = fleet.trips.map(_count_signs).collect().to_pandas()
+        counts = fleet.trips.map(partial(_count_signs, SAMPLE_TRIPS / count)).collect().to_pandas()
         totals = counts.drop(columns="phone").sum()
         habits = Habits(totals, counts.groupby("phone")[COUNTS].sum())
-        found = fleet.trips.map(partial(_showing_signs, habits)).collect().sort_by("row")
+        found = common.map_suspects(fleet, partial(_showing_signs, habits)).sort_by("row")
         signals = [_signal(habits, trip) for trip in found.to_pylist()]
         notes = []
         if totals.mock_known >= MIN_TRIPS and habits.share("mock") > 0.9:
@@ -166,7 +174,11 @@ def _signs(trips: pa.Table) -> pd.DataFrame:
     return pd.DataFrame(columns | {"phone": phone.to_pandas()})
 
 
-def _count_signs(trips: pa.Table) -> pa.Table:
+def _count_signs(share: float, trips: pa.Table) -> pa.Table:
+    """By phone, among the suspects and a sample of the other trips."""
+    trips = filtered(
+        trips.select(COLUMNS), common.is_suspect(trips) | common.in_sample(trips, share)
+    )
     signs = _signs(trips)
     counts = {f"{name}_shown": signs[name].to_numpy() == 1 for name in SIGNS}
     counts |= {f"{name}_known": ~np.isnan(signs[name].to_numpy()) for name in SIGNS}
@@ -181,9 +193,8 @@ def _count_signs(trips: pa.Table) -> pa.Table:
 
 def _showing_signs(habits: Habits, trips: pa.Table) -> pa.Table:
     """The suspects that are worth a look, with their signs and their phones' habits."""
-    if not (suspects := common.is_suspect(trips)).any():
-        trips, suspects = trips[:0], suspects[:0]
-    signs = _signs(trips)
+    suspects = common.is_suspect(trips)
+    signs = habits.signs_of(trips)
     points = habits.points(signs)
     columns = {"row": trips["row"], "points": points.sum(axis=1).to_numpy()}
     for name in SIGNS:
@@ -216,7 +227,7 @@ def _signal(habits: Habits, trip: Mapping[str, Any]) -> Signal:
 
 
 def _usual_scores(habits: Habits, trips: pa.Table) -> np.ndarray:
-    points = habits.points(_signs(trips)).sum(axis=1, min_count=1).to_numpy()
+    points = habits.points(habits.signs_of(trips)).sum(axis=1, min_count=1).to_numpy()
     # Fewer missing altitudes than make a sign still rank a trip above one that lacks none.
     points = points + 0.2 * np.nan_to_num(numbers(trips, "altitude_missing"))
     has_device = trips["device_id"].is_valid().to_numpy() & common.is_usable(trips)

@@ -1,7 +1,7 @@
 """The overlap detector: two trips that one driver, or one rider, cannot both have made."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -43,9 +43,6 @@ class Overlap(NamedTuple):
     together: bool
 
 
-Examine = Callable[[Timeline, int, int], Overlap | None]
-
-
 class OverlapDetector:
     name = "overlap"
     columns: tuple[str, ...] = ("driver_id", "start")
@@ -58,30 +55,22 @@ class OverlapDetector:
             np.unique(timeline.ranks_of(rows.ravel()).reshape(-1, 2), axis=0)
             for rows in (by_driver, by_rider)
         )
+        suspects = common.count_trips(fleet, common.is_usable)[1] if len(drivers) else 0
         begin_s, end_s = times_s(timeline.trips)
         follows = end_s[drivers[:, 0]] - begin_s[drivers[:, 1]] < MIN_OVERLAP_S
         # A forgery's times are invented, so the honest trip that it overlaps is not accused.
-        forged = common.flagged_rows([each for each in earlier if each.kind != BILLED_TWICE])
-        is_forged = np.isin(timeline.rows, list(forged))
-        is_flagged = np.isin(timeline.rows, list(common.flagged_rows(earlier)))
-        at_once = drivers[~follows & ~is_forged[drivers].any(axis=1)]
-        suspects = common.count_trips(fleet, common.is_usable)[1] if len(drivers) else 0
-        stacked = has_only_ends(timeline.trips)[at_once].any(axis=1)
-        if stacked.sum() > max(common.WIDESPREAD_TRIPS, STACKED_SHARE * suspects):
-            at_once = at_once[~stacked]
+        forgeries = [each for each in earlier if each.kind != BILLED_TWICE]
+        at_once = _unflagged(timeline, drivers[~follows], forgeries)
         signals = [
             replace(_signal(timeline, overlap), is_certain=True)
-            for overlap in _overlaps(timeline, at_once, _examine)
+            for overlap in _overlaps(timeline, _unstacked(timeline, at_once, suspects))
         ]
-        is_flagged |= np.isin(timeline.rows, list(common.flagged_rows(signals)))
-        riders, jumped = (
-            pairs[~is_flagged[pairs].any(axis=1)] for pairs in (riders, drivers[follows])
-        )
-        signals += [
-            _in_two_cars(timeline, overlap)
-            for overlap in _overlaps(timeline, riders, _examine_rider)
-            if not overlap.together
+        riders = _unflagged(timeline, riders, [*earlier, *signals])
+        jumped = _unflagged(timeline, drivers[follows], [*earlier, *signals])
+        apart = [
+            each for each in _overlaps(timeline, riders, may_be_pooled=False) if not each.together
         ]
+        signals += [_in_two_cars(timeline, overlap) for overlap in apart]
         if common.is_widespread(len(jumped), suspects):
             note = (
                 f"{len(jumped):,} trips begin too far from their driver's last one. "
@@ -101,8 +90,26 @@ def _usual_scores(trips: pa.Table) -> np.ndarray:
     return np.where(has_real_times(trips), 0.0, np.nan)
 
 
-def _overlaps(timeline: Timeline, pairs: np.ndarray, examine: Examine) -> list[Overlap]:
-    examined = (examine(timeline, *pair) for pair in pairs.tolist())
+def _unflagged(timeline: Timeline, pairs: np.ndarray, signals: Sequence[Signal]) -> np.ndarray:
+    is_flagged = np.isin(timeline.rows, list(common.flagged_rows(signals)))
+    return pairs[~is_flagged[pairs].any(axis=1)]
+
+
+def _unstacked(timeline: Timeline, pairs: np.ndarray, suspects: int) -> np.ndarray:
+    has_no_trace = has_only_ends(timeline.trips)[pairs].any(axis=1)
+    is_usual = has_no_trace.sum() > max(common.WIDESPREAD_TRIPS, STACKED_SHARE * suspects)
+    return pairs[~has_no_trace] if is_usual else pairs
+
+
+def _overlaps(timeline: Timeline, pairs: np.ndarray, may_be_pooled: bool = True) -> list[Overlap]:
+    """Those that are clearly together or apart, and that no change of the clocks explains."""
+    has_no_trace = has_only_ends(timeline.trips)
+    examined = (
+        _examine_ends(timeline, earlier, later, may_be_pooled)
+        if has_no_trace[[earlier, later]].any()
+        else _examine(timeline, earlier, later)
+        for earlier, later in pairs.tolist()
+    )
     overlaps = [overlap for overlap in examined if overlap]
     excused = _due_to_clock_changes(timeline, [each for each in overlaps if not each.together])
     return [overlap for overlap in overlaps if overlap not in excused]
@@ -115,8 +122,7 @@ def _in_two_cars(timeline: Timeline, overlap: Overlap) -> Signal:
         f"trip {other['trip_id']} with driver {other['driver_id']}, "
         f"{distance(overlap.distance_m)} away."
     )
-    ranks = overlap.later, overlap.earlier
-    return timeline.signal(ranks[0], TWO_CARS_PROBABILITY, TWO_CARS, reason, ranks[1])
+    return timeline.signal(overlap.later, TWO_CARS_PROBABILITY, TWO_CARS, reason, overlap.earlier)
 
 
 def _signal(timeline: Timeline, overlap: Overlap) -> Signal:
@@ -130,8 +136,6 @@ def _signal(timeline: Timeline, overlap: Overlap) -> Signal:
 
 def _examine(timeline: Timeline, earlier: int, later: int) -> Overlap | None:
     """In degrees, because the two may be in different regions."""
-    if has_only_ends(timeline.trips.take([earlier, later])).any():
-        return _examine_ends(timeline, earlier, later, may_be_pooled=True)
     first, second = (traces_of(timeline.trips.slice(rank, 1)) for rank in (earlier, later))
     seconds = second.seconds + timeline.start_s[later] - timeline.start_s[earlier]
     during = (seconds >= first.seconds[0]) & (seconds <= first.seconds[-1])
@@ -150,17 +154,11 @@ def _examine(timeline: Timeline, earlier: int, later: int) -> Overlap | None:
     return Overlap(earlier, later, float(overlap_s), float(np.median(distance_m)), together)
 
 
-def _examine_rider(timeline: Timeline, earlier: int, later: int) -> Overlap | None:
-    if has_only_ends(timeline.trips.take([earlier, later])).any():
-        return _examine_ends(timeline, earlier, later, may_be_pooled=False)
-    return _examine(timeline, earlier, later)
-
-
 def _examine_ends(
     timeline: Timeline, earlier: int, later: int, may_be_pooled: bool
 ) -> Overlap | None:
     """With no trace, two trips are apart if no car would or could call at all four ends."""
-    trips = timeline.trips.take([earlier, later])
+    trips = pa.concat_tables(timeline.trips.slice(rank, 1) for rank in (earlier, later))
     places, seconds = places_along(trips, 0, 1), times_s(trips)
     overlap_s, ends_apart_m = seconds[1].min() - seconds[0].max(), apart_m(*places.T)
     if ends_apart_m.max() <= TOGETHER_M:

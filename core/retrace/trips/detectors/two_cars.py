@@ -14,21 +14,26 @@ from retrace.trips.keys import hash_text
 from retrace.trips.measures import times_s
 from retrace.trips.rows import filtered
 from retrace.trips.scan.fleet import FleetTrips
+from retrace.trips.scan.period import DAY_MS, Period
 from retrace.trips.scan.simultaneous import MIN_OVERLAP_S, has_real_times, overlapping_ranks
 
 # An account with more overlaps than this books for others, as a firm or a hotel does.
 MOST_OF_ONE_RIDER = 3
 # If a greater share of a fleet's trips overlap, its customers stay behind, as with deliveries.
 MOST_SHARE, SAMPLE_TRIPS = 0.05, 20_000
-MIN_PAIRS, CHANCE = 10, 1e-3
+MIN_PAIRS, CHANCE = 5, 1e-3
+COLUMNS = ["row", "key", "arrival", "is_suspect", "driver_id", "rider_id", "set_aside"]
+COLUMNS += ["start", "misdated", "clock", "t"]
 
 
 def find(fleet: FleetTrips) -> np.ndarray:
     """The rows of each two such trips, the earlier one first, unless neither is a suspect."""
-    count, suspects = common.count_trips(fleet, partial(common.has_any, ["rider_id"]))
-    if not suspects:
+    suspects_ms = fleet.trips.map(_first_and_last).collect()["order_ms"].drop_null().to_numpy()
+    if not len(suspects_ms):
         return np.empty((0, 2), np.int64)
-    rides = fleet.trips.map(_rides).cache()
+    period = Period(suspects_ms.min(), suspects_ms.max()).widened(DAY_MS, DAY_MS)
+    rides = fleet.trips.map(partial(_rides, period)).cache()
+    count = rides.count()
     found = rides.by_key(partitions_for(count), _overlapping).collect().to_pandas()
     pairs, found = found.pairs.sum(), found[found.earlier != found.later]
     if len(found) and pairs >= MIN_PAIRS:
@@ -45,8 +50,16 @@ def find(fleet: FleetTrips) -> np.ndarray:
     return found[["earlier", "later"]].to_numpy()
 
 
-def _rides(trips: pa.Table) -> pa.Table:
+def _first_and_last(trips: pa.Table) -> pa.Table:
+    """Of the suspects that have a rider."""
+    chosen = pc.and_(trips["is_suspect"], trips["rider_id"].is_valid())
+    edges = pc.min_max(trips["order_ms"].filter(chosen)).as_py()
+    return pa.table({"order_ms": pa.array(edges.values(), pa.int64())})
+
+
+def _rides(period: Period, trips: pa.Table) -> pa.Table:
     """`key` stands for the rider."""
+    trips = filtered(trips.select(COLUMNS), period.holds(trips["order_ms"].to_numpy()))
     begin_s, end_s = times_s(trips)
     seeds = np.zeros(len(trips), np.uint64)
     columns = {name: trips[name] for name in ("row", "arrival", "is_suspect")} | {

@@ -105,8 +105,8 @@ def numbers_of(role: str, column: Column, decimal: str | None = None) -> np.ndar
         column = pc.replace_substring_regex(values.to_text(column), UNIT, r"\1")
     try:
         return values.to_numbers(column, decimal)
-    except UnclearError:  # Such as 1,234. Whichever it means, all are off by the same factor.
-        return values.to_numbers(column, values.EITHER_MARK)
+    except UnclearError:  # Such as 1,234. If that has decimals, all are off by the same factor.
+        return values.to_numbers(column, ".")
 
 
 def is_written_as_time(column: Column) -> bool:

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from retrace.trips.clock_changes import DAY_S
 from retrace.trips.clocks import RECORDED, has_only_ends
 from retrace.trips.keys import hash_text
 from retrace.trips.measures import apart_m, at_fixes, fix_counts, places_along, starts_s
@@ -66,7 +67,7 @@ def overlapping(periods: pa.Table) -> pa.Table:
 
     They overlap in time, or the second begins too far from the end of the first.
     """
-    periods = periods.sort_by([("start", "ascending"), ("arrival", "ascending")])
+    periods = _near_suspects(periods).sort_by([("start", "ascending"), ("arrival", "ascending")])
     ranks = np.vstack([overlapping_ranks(periods), _too_far_apart(periods)])
     drivers, driver = _numbered(periods)
     faults = np.bincount(driver[np.unique(ranks[:, 1])], minlength=drivers)
@@ -96,6 +97,16 @@ def overlapping_ranks(periods: pa.Table) -> np.ndarray:
     ]
     pairs = [np.column_stack([partner.to_numpy(int), partner.index]) for partner in chosen]
     return np.unique(np.vstack(pairs), axis=0)
+
+
+def _near_suspects(periods: pa.Table) -> pa.Table:
+    """Each driver's trips from a day before their first suspect to a day after their last."""
+    (drivers, driver), begin_s = _numbered(periods), periods["begin"].to_numpy()
+    suspects = periods["is_suspect"].to_numpy()
+    first_s, last_s = np.full(drivers, np.inf), np.full(drivers, -np.inf)
+    np.minimum.at(first_s, driver[suspects], begin_s[suspects] - DAY_S)
+    np.maximum.at(last_s, driver[suspects], begin_s[suspects] + DAY_S)
+    return filtered(periods, (begin_s >= first_s[driver]) & (begin_s <= last_s[driver]))
 
 
 def _numbered(periods: pa.Table) -> tuple[int, np.ndarray]:

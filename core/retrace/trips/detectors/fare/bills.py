@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from retrace.trips.clean import SET_ASIDE, lengths_m
-from retrace.trips.clocks import ASSUMED, has_only_ends
+from retrace.trips.clocks import ASSUMED, NONE, has_only_ends
 from retrace.trips.detectors.common import has_any, numbers
 from retrace.trips.geometry import Traces, traces_of
 from retrace.trips.measures import (
@@ -42,7 +42,8 @@ def bills_of(trips: pa.Table) -> pd.DataFrame:
     billed_m, billed_s = numbers(trips, "billed_m"), numbers(trips, "billed_s")
     # A meter that shows less than the positions do is at fault, and the fare may still be right.
     driven_m = length_m * np.where(is_traced, 1, ROAD_TO_STRAIGHT_LINE)
-    charged_m = np.where((billed_m > 0) & ~(billed_m < 0.8 * length_m), billed_m, driven_m)
+    is_metered = (billed_m > 0) & ~(billed_m < 0.8 * length_m)
+    charged_m = np.where(is_metered, billed_m, driven_m)
     return pd.DataFrame(
         {
             "row": trips["row"].to_numpy(),
@@ -51,7 +52,7 @@ def bills_of(trips: pa.Table) -> pd.DataFrame:
             "driver": trips["driver_id"].to_pandas(),
             "place": places_along(trips, 0)[0],
             "start_s": starts_s(trips),
-            "fare": numbers(trips, "fare"),
+            "fare": np.nan_to_num(numbers(trips, "fare"), nan=np.nan, posinf=np.nan, neginf=np.nan),
             "surge": np.fmax(1, numbers(trips, "surge")),
             "billed_m": billed_m,
             "billed_s": billed_s,
@@ -60,6 +61,8 @@ def bills_of(trips: pa.Table) -> pd.DataFrame:
             "has_wild_fix": trips["fixes_wild"].to_numpy() > 0,
             "clock_s": clock_s,
             "charged_m": np.where(charged_m >= SHORTEST_M, charged_m, np.nan),
+            # Two ends, or a planner's route with no clock, do not show the way that was driven.
+            "is_guessed": ~is_metered & pc.equal(trips["clock"], NONE).to_numpy(),
             "charged_s": np.where(billed_s > 0, billed_s, clock_s),
         }
     )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from retrace.cases.evidence import Evidence, Table
 from retrace.cases.signals import Signal
@@ -71,7 +72,7 @@ class FareDetector:
         if not (billing.odometer or billing.timer or billing.tariffs.tariffs):
             few = f"Meters are judged once {meters.MIN_TRIPS} trips have one, and a trace or clock."
             return common.not_judged(*notes or [few])
-        found = fleet.trips.map(partial(_beyond_limits, billing)).collect().to_pandas()
+        found = common.map_suspects(fleet, partial(_beyond_limits, billing)).to_pandas()
         found = _without_surges(fleet, billing, found.sort_values("row", ignore_index=True))
         for check in CHECKS:
             if common.is_widespread(many := (found[f"{check}_strength"] > 1).sum(), suspects):
@@ -119,8 +120,11 @@ def _without_surges(fleet: FleetTrips, billing: Billing, found: pd.DataFrame) ->
     high = found[(found.fare_strength > 1) & found.start_s.notna()]
     if not len(high):
         return found
-    slots = np.unique(high.start_s.to_numpy() // NEAR_S + [[-1], [0], [1]])
-    around = fleet.trips.map(partial(_around, billing.tariffs, slots, high.row.to_numpy()))
+    slots = np.unique(np.floor(high.start_s.to_numpy() / NEAR_S) + np.array([[-1], [0], [1]]))
+    kernel = partial(_around, billing.tariffs, slots, high.row.to_numpy())
+    around = fleet.trips.flat_map(
+        lambda number, trips: [(number, kernel(trips))] if _in_slots(slots, trips).any() else []
+    )
     factors = around.by_key(partitions_for(fleet.count), _surges).collect().to_pandas()
     factor = found.row.map(factors.set_index("row").factor).fillna(1)
     fares = Excess(found.fare_billed, found.fare_expected * factor, found.fare_limit * factor)
@@ -129,9 +133,13 @@ def _without_surges(fleet: FleetTrips, billing: Billing, found: pd.DataFrame) ->
     )
 
 
+def _in_slots(slots: np.ndarray, trips: pa.Table) -> np.ndarray:
+    return pc.is_in(pa.array(np.floor(starts_s(trips) / NEAR_S)), pa.array(slots)).to_numpy(False)
+
+
 def _around(known: Tariffs, slots: np.ndarray, high: np.ndarray, trips: pa.Table) -> pa.Table:
     """The trips of these half-hours, under their day as `key`. Those near midnight are in both."""
-    bills = _bills(trips, has_bill(trips) & np.isin(np.floor(starts_s(trips) / NEAR_S), slots))
+    bills = _bills(trips, has_bill(trips) & _in_slots(slots, trips))
     place, start_s = bills.place.to_numpy(), bills.start_s.to_numpy()
     columns = {"row": bills.row, "start_s": start_s, "lon": place.real, "lat": place.imag}
     columns |= {"driver": pa.array(bills.driver, pa.string())}
@@ -170,8 +178,9 @@ def _signal(bill: Mapping[Any, float]) -> Signal | None:
         sentences.append(f"{CHECKS[check]}: {billed} was billed, and {basis}.")
     strength = max(bill[f"{check}_strength"] for check in failed)
     score = HIGHEST - (HIGHEST - AT_LIMIT) / strength
-    names = [f"{check}_{part}" for check in CHECKS for part in Excess._fields]
-    details = {name: bill[name] for name in names if np.isfinite(bill[name])}
+    made = [check for check in CHECKS if np.isfinite(bill[f"{check}_strength"])]
+    names = [f"{check}_{part}" for check in made for part in Excess._fields]
+    details = {name: bill[name] for name in names}
     return Signal(int(bill["row"]), score, CHECKS[failed[0]], " ".join(sentences), details=details)
 
 

@@ -37,14 +37,19 @@ class Formula:
         terms, expected = _terms(bills, tiers_m, pace_s_m), fares
         weights = 1 / fares**2
         for _ in range(ROUNDS):
-            weighted = terms.T * weights
-            prices = np.linalg.lstsq(weighted @ terms, weighted @ fares, rcond=1e-12)[0]
-            expected = (terms @ prices).clip(lowest)
+            # Products this small are quicker without BLAS's threads.
+            squares = np.einsum("ti,tj->ij", terms * weights[:, None], terms)
+            prices = np.linalg.lstsq(squares, np.einsum("ti,t->i", terms, weights * fares), 1e-12)[
+                0
+            ]
+            expected = np.einsum("ti,i->t", terms, prices).clip(lowest)
             weights = 1 / (expected * np.maximum(abs(fares - expected), 0.01 * expected))
         return cls(tiers_m, prices, pace_s_m, lowest)
 
     def fares(self, bills: pd.DataFrame) -> np.ndarray:
-        return (_terms(bills, self.tiers_m, self.pace_s_m) @ self.prices).clip(self.lowest)
+        return np.einsum("ti,i->t", _terms(bills, self.tiers_m, self.pace_s_m), self.prices).clip(
+            self.lowest
+        )
 
 
 def _terms(bills: pd.DataFrame, tiers_m: np.ndarray, pace_s_m: float) -> np.ndarray:
@@ -83,9 +88,17 @@ class Tariff:
 
     def judge(self, bills: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The expected fares, and the highest honest ones."""
-        expected = self.formula.fares(bills) * self.by_hour[_hours(bills)] * bills.surge.to_numpy()
-        expected = np.where(bills.fare.isin(self.flat_rates), bills.fare, expected)
-        return expected, np.maximum(expected * self.limit_ratio, expected + self.least_excess)
+        factor = self.by_hour[_hours(bills)] * bills.surge.to_numpy()
+        expected = most = self.formula.fares(bills) * factor
+        if bills.is_guessed.any():  # It may have been a round trip, as long as its time allows.
+            timed_m = np.maximum(
+                bills.charged_m, bills.charged_s / (self.formula.pace_s_m or np.nan)
+            )
+            longest = bills.assign(charged_m=timed_m.where(bills.is_guessed, bills.charged_m))
+            most = np.maximum(expected, self.formula.fares(longest) * factor)
+        is_flat = bills.fare.isin(self.flat_rates)
+        expected, most = (np.where(is_flat, bills.fare, each) for each in (expected, most))
+        return expected, np.maximum(most * self.limit_ratio, most + self.least_excess)
 
 
 @dataclass(frozen=True)
@@ -97,7 +110,7 @@ class Tariffs:
 
     @classmethod
     def learn(cls, bills: pd.DataFrame) -> "Tariffs":
-        bills = bills[(bills.fare > 0) & np.isfinite(bills.fare) & (bills.charged_m > 0)]
+        bills = bills[(bills.fare > 0) & (bills.charged_m > 0)]
         cities = _cities(bills.place.dropna().to_numpy())
         groups = sorted(_groups(cities, bills).items(), key=lambda group: -len(group[1]))
         learnt = {
