@@ -1,0 +1,1 @@
+"""Drivers and riders who farm trips together."""

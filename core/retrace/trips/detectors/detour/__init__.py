@@ -1,0 +1,1 @@
+"""Drivers who habitually take the long way."""
