@@ -60,6 +60,17 @@ def test_what_many_drivers_regulars_do_is_no_farm():
     assert not accused(*rounds)
 
 
+def test_a_short_commute_is_honest_where_regulars_with_two_drivers_are_common():
+    regulars = [
+        meetings(12, "12h", 400 if n == 0 else 4_000, (f"r{n}",), (f"D{n}", f"D{n + 20}")).assign(
+            pickup_lon=30.0, pickup_lat=0.0, dropoff_lon=30.003 + 0.03 * bool(n), dropoff_lat=0.0
+        )
+        for n in range(10)
+    ]
+    assert accused(regulars[0])
+    assert not accused(*regulars)
+
+
 def test_the_simulated_citys_regulars_are_honest():
     city = honest_city()
     found = signals_of("collusion", city)

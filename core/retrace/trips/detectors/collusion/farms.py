@@ -27,7 +27,10 @@ def judge(pairs: pd.DataFrame, driver_trips: pd.Series, usual_bonus: float) -> p
     """The bonded pairs, each with its `group`, and that group's `score`, traits and totals."""
     drivers, total = len(driver_trips), driver_trips.sum()
     pairs = pairs.assign(expected=pairs.driver.map(driver_trips) * pairs.rider_trips / total)
-    loyal = pairs[pairs.trips >= LOYAL_SHARE * pairs.rider_trips]
+    # A regular may have more than one driver, as a farm may.
+    loyal = pairs[pairs.trips >= MIN_SHARE * pairs.rider_trips]
+    loyal = loyal.assign(trips=loyal.groupby("rider").trips.transform("sum"))
+    loyal = loyal[loyal.trips >= LOYAL_SHARE * loyal.rider_trips]
     longest = np.sort(loyal.groupby("driver").trips.max().to_numpy())
     bonded = _grouped(pairs)
     groups = bonded.groupby("group")[SUMMED].sum()
