@@ -122,6 +122,13 @@ def speed_limits(trace: Trace, rng: Generator) -> Trace:
     return road.by_place(limits[stretch] * rng.uniform(0.8, 1), rng)
 
 
+def erratic(trace: Trace, rng: Generator) -> Trace:
+    """A new speed every 5-30 s, anywhere from a third to five thirds of the mean."""
+    road, lasting_s = _Road(trace), rng.integers(5, 30)
+    speeds = road.mean_m_s * rng.uniform(1 / 3, 5 / 3, LONGEST_S // lasting_s)
+    return road.by_time(speeds.repeat(lasting_s), rng)
+
+
 def borrowed(trace: Trace, rng: Generator) -> Trace:
     """A real car's speeds and stops, but at other places."""
     seconds = np.arange(trace.seconds[0], trace.seconds[-1] + 1)
@@ -223,7 +230,7 @@ def _named(*styles: Disguise) -> dict[str, Disguise]:
     return {style.__name__.replace("_", " "): style for style in styles}
 
 
-INVENTED = _named(cruise, drifting, traffic)
-INVENTED_HELD_OUT = _named(waves, stop_and_go, speed_limits, borrowed)
+INVENTED = _named(cruise, drifting, traffic, borrowed)
+INVENTED_HELD_OUT = _named(waves, stop_and_go, speed_limits, erratic)
 PADDED = _named(zigzag, weave, loops, spurs)
 PADDED_HELD_OUT = _named(scatter, blocks, shuttle, bulges)

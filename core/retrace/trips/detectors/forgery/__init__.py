@@ -1,0 +1,1 @@
+"""What the detectors of invented and of padded traces share."""

@@ -1,0 +1,1 @@
+"""Finds traces that a GPS simulator or a route planner made."""

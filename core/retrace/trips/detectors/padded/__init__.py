@@ -1,0 +1,1 @@
+"""Finds real traces that were made to measure longer."""
