@@ -18,7 +18,7 @@ from retrace.trips.scan.thresholds import FLAGGED
 from retrace.trips.simulator import forgeries
 from retrace.trips.simulator.disguises import Trace
 from retrace.trips.simulator.fleet import simulate_fleet
-from tests.support.forging import FAULTS, edited, forge, frame_of, scanned, trace_of
+from tests.support.forging import FAULTS, SOURCE_FIXES, edited, forge, frame_of, scanned, trace_of
 from tests.support.planting import average_precision
 
 SEED = 23
@@ -95,7 +95,7 @@ def own_styles() -> None:
 def _with_styles(fleet: pd.DataFrame, thinned_s: int, held_out: int) -> pd.DataFrame:
     """A trace is invented before it is thinned, and padded afterwards."""
     each = max(4, round(len(fleet) * PLANTED_SHARE / 4))
-    fleet = forge(fleet, STYLES["invented"][held_out], each, SEED)
+    fleet = forge(fleet, STYLES["invented"][held_out], each, SEED, SOURCE_FIXES * max(1, thinned_s))
     if thinned_s:
         fleet = edited(
             fleet,

@@ -36,9 +36,13 @@ def with_trace(trip: pd.Series, trace: Trace) -> dict[str, np.ndarray]:
 
 
 def forge(
-    fleet: pd.DataFrame, styles: Mapping[str, Disguise], each: int, seed: int
+    fleet: pd.DataFrame,
+    styles: Mapping[str, Disguise],
+    each: int,
+    seed: int,
+    fixes: int = SOURCE_FIXES,
 ) -> pd.DataFrame:
-    """Honest trips with 15 fixes, 2 km and no wild fix give way to `each` of every style.
+    """Honest trips with so many fixes, 2 km and no wild fix give way to `each` of every style.
 
     Each gets a driver of its own, so that a change in its duration makes no overlap.
     """
@@ -47,7 +51,7 @@ def forge(
     for row in rng.permutation(np.flatnonzero(fleet["style"] == "")):
         if not wanted:
             break
-        if len(columns["t"][row]) >= SOURCE_FIXES and _suits(trace := trace_of(fleet.iloc[row])):
+        if len(columns["t"][row]) >= fixes and _suits(trace := trace_of(fleet.iloc[row])):
             style = wanted.pop()
             changes = with_trace(fleet.iloc[row], styles[style](trace, rng))
             for name, value in {**changes, "style": style, "driver_id": f"own {row}"}.items():

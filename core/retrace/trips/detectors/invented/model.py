@@ -33,6 +33,7 @@ REVERSAL = 0.75 * np.pi
 QUEUE_CELL_M, QUEUE_SHIFTS_M, QUEUE_LIMIT = 20.0, (-70, -35, 35, 70), 4.0
 RIGID_NATS = 0.7  # So much a step is more than a cyclist gives.
 LONG_TRIP_NATS = 0.1
+QUIET_STREETS_M, INDEPENDENT_GAP_S = 1_800.0, 30.0
 FEW_STEPS, MANY_STEPS = 12, 50
 
 
@@ -74,20 +75,22 @@ class HonestDriving:
     def weigh(self, trips: Recordings) -> Weights:
         steps = _strides(trips, self.gap_s)
         ratios, counts = self._speeds(steps), np.maximum(steps.counts, 1)
-        nats = np.array([_mean_ratio(ratios), _mean_ratio(ratios[:, :RIGID]) - RIGID_NATS * counts])
+        nats = np.array(
+            [
+                _mean_ratio(ratios),
+                _mean_ratio(ratios[:, :RIGID]) - RIGID_NATS * np.maximum(counts, FEW_STEPS),
+            ]
+        )
         nats += self.repeats.evidence(steps) + self._queues(steps)
         # Over very many steps the model's own errors add up, and a few are steady by chance.
         nats -= LONG_TRIP_NATS * np.maximum(0, counts - MANY_STEPS)
         nats /= np.sqrt(np.maximum(1, counts / MANY_STEPS))
         nats += 2 * np.log(np.minimum(1, counts / FEW_STEPS))
         strengths, if_rigid = nats + self.repeats.evidence_of_planner(trips.steps(EVERY_FIX_S))
-        # A runner or a cyclist is steady, and noise hides stops. Neither holds one speed exactly.
-        pace_m_s = steps.total(steps.speeds_m_s * steps.is_moving) / (
-            steps.total(steps.is_moving) + 1e-3
-        )
-        is_loose = (pace_m_s < CYCLING_M_S) | jumps_about(steps) | is_rounded(steps)
-        unexcused = np.where(is_loose, np.minimum(strengths, if_rigid), strengths)
-        return Weights(strengths, np.where(hops_between_towers(steps), -np.inf, unexcused))
+        # Steps in quick succession repeat each other's evidence, so it takes more to accuse.
+        margin = 2 * max(0.0, float(np.log(INDEPENDENT_GAP_S / self.gap_s)))
+        unexcused = np.where(_may_be_steady(steps), np.minimum(strengths, if_rigid), strengths)
+        return Weights(strengths, np.where(hops_between_towers(steps), -np.inf, unexcused - margin))
 
     def accounts(self, trips: Recordings) -> Iterator[Account]:
         steps = _strides(trips, self.gap_s)
@@ -142,6 +145,18 @@ class HonestDriving:
         # With many fixes the speeds have already told where it waits.
         weight = np.minimum(1, self.gap_s / 60)
         return np.minimum(weight * nats, QUEUE_LIMIT)
+
+
+def _may_be_steady(steps: Steps) -> np.ndarray:
+    """A cyclist is steady, so is a car down a few quiet streets, and noise hides a car's stops.
+
+    None of them holds one speed exactly.
+    """
+    pace_m_s = steps.total(steps.speeds_m_s * steps.is_moving) / (
+        steps.total(steps.is_moving) + 1e-3
+    )
+    is_short = steps.total(steps.lengths_m) < QUIET_STREETS_M
+    return (pace_m_s < CYCLING_M_S) | is_short | jumps_about(steps) | is_rounded(steps)
 
 
 def _mean_ratio(logs: np.ndarray) -> np.ndarray:

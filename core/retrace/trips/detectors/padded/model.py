@@ -58,16 +58,21 @@ def _weights(found: list[Additions], traits: list[Traits]) -> Weights:
 def _account(found: Additions, traits: Traits, trip: int) -> Account:
     steps, part = found.steps, found.steps.of_trip(trip)
     fixes = steps.end_fixes[part] - steps.recordings.tracks.offsets[trip]
-    length_m, added_m = float(traits.length_m[trip]), float(traits.added_m[trip])
+    is_zigzag, is_kept = traits.alternation[trip] > 0.5, found.is_kept[part].copy()
+    if is_zigzag:  # Every other fix lies on one side, and so follows the road's bends.
+        is_kept[1::2] = True
+    route = np.append(steps.starts[part][0], steps.ends[part][is_kept])
+    length_m = float(traits.length_m[trip])
+    added_m = length_m - float(abs(np.diff(route)).sum())
     stretches = int(np.count_nonzero((found.owners == trip) & (found.added_m > added_m / 20)))
     if found.is_moved[part].mean() > 0.6:
         where = "all along the way"
     else:
         where = "in one stretch" if stretches == 1 else f"in {stretches} stretches"
-    shape = "zigzags" if traits.alternation[trip] > 0.5 else "leaves its course"
+    shape = "zigzags" if is_zigzag else "leaves its course"
     reason = (
         f"{PADDED}: it {shape} {where}, as this fleet's cars do not. "
         f"That adds about {distance(added_m)} to a route of {distance(length_m - added_m)}."
     )
-    kept = [0.0, *fixes[found.is_kept[part]].astype(float).tolist()]
+    kept = [0.0, *fixes[is_kept].astype(float).tolist()]
     return Account(reason, {"length_m": length_m, "added_m": added_m, "kept_fixes": kept})
