@@ -8,6 +8,7 @@ ALL = [
     "scan",
     "unseen",
     "phones",
+    "forgeries",
     "history",
     "calibration",
     "nearest",
