@@ -14,7 +14,8 @@ CELL_M = 128.0
 MARGIN_M = 45.0  # For GPS noise and a small shift. It is less than half a cell.
 SIDE_BITS = 9
 SIDE = 2**SIDE_BITS  # The grid wraps round. Places 66 km apart share a cell, which costs only time.
-FILTER_BITS = 512
+# The bits of a trip's filter. A fleet of millions gets half as many, to save memory.
+FILTER_BITS, LARGE_FLEET = 2048, 2_500_000
 
 
 class CellIndex(NamedTuple):
@@ -26,7 +27,8 @@ class CellIndex(NamedTuple):
 
 def index_cells(tracks: Tracks, sources: np.ndarray, threads: int) -> CellIndex:
     """Tracks are in order of time, and `sources` ascend."""
-    filters = np.zeros((FILTER_BITS, len(tracks.offsets) // 8 + 1), np.uint8)
+    bits = FILTER_BITS if len(tracks.offsets) < LARGE_FLEET else FILTER_BITS // 2
+    filters = np.zeros((bits, len(tracks.offsets) // 8 + 1), np.uint8)
     # No two threads may write to one byte.
     firsts = np.searchsorted(sources, [chunk[0] // 8 * 8 for chunk in tracks.chunks(sources)])
     chunks = np.split(sources, np.unique(firsts)[1:])
@@ -42,7 +44,7 @@ def cell_at(x: float, y: float) -> int:
 @inner
 def keep_near(filters: np.ndarray, cell: int, trips: np.ndarray, kept: np.ndarray) -> np.int64:
     """Write the trips that come near this cell, and a few that do not. Returns how many."""
-    bits, count = filters[_bit(cell)], np.uint64(0)
+    bits, count = filters[_bit(cell, len(filters))], np.uint64(0)
     for trip in trips:
         is_near = bits[np.uint32(trip >> 3)] >> (trip & 7) & 1
         kept[count] = trip
@@ -56,9 +58,9 @@ def _cell(column: int, row: int) -> int:
 
 
 @inner
-def _bit(cell: int) -> np.uint64:
-    """Cells that share a bit are over two kilometres apart."""
-    return np.uint64((cell + (cell >> SIDE_BITS) * 149) & FILTER_BITS - 1)
+def _bit(cell: int, bits: int) -> np.uint64:
+    """Cells that share a bit are about four kilometres apart, or more."""
+    return np.uint64(((cell & SIDE - 1) + (cell >> SIDE_BITS) * 476) & bits - 1)
 
 
 @inner
@@ -85,7 +87,8 @@ def _cells_of(tracks: Tracks, filters: np.ndarray, sources: np.ndarray) -> Entri
                 count, last = _walk(fixes, last, fix, source, marks, cells, count), fix
         for entry in range(first, count):
             trips[entry] = source
-            filters[_bit(cells[entry]), np.uint64(source >> 3)] |= 1 << (source & 7)
+            bit = _bit(cells[entry], len(filters))
+            filters[bit, np.uint64(source >> 3)] |= 1 << (source & 7)
     return cells[:count], trips[:count], np.empty((count, 0), np.int16)
 
 

@@ -27,9 +27,9 @@ MIN_WINDOW_STEPS = 5
 BUSY_PATHS = 300  # A part is not looked up if even its quietest cell is busier than this.
 # Where in a window the cells are that a source must come near. Its ends turn most trips away.
 CHECKS = (1.0, 0.0, 0.5, 0.25, 0.75, 0.125, 0.875)
-SIFTED = Budget(1_000, 20_000, 300_000)
-GLANCED = Budget(30, 600, 30_000)
-SCORED = Budget(4, 24, 3_000)
+SIFTED = Budget(2_000, 15_000, 400_000)
+GLANCED = Budget(50, 500, 40_000)
+SCORED = Budget(3, 16, 2_000)
 USUAL_WAYPOINTS = 14
 PLACES = 3
 

@@ -31,6 +31,8 @@ from retrace.trips.tracks import moves_enough, places_at
 CITY_BLOCKS = 10
 # The search needs about four times its traces' bytes. Beyond this, embedded Spark spills them.
 MEMORY_SHARE = 12
+# Each of embedded Spark's workers may hold its own copy of so many trips.
+COPIED_TRIPS = 200_000
 APART = (
     "The mean distance between the two cars, once the trips are lined up in time "
     "and a moved copy is moved back."
@@ -87,7 +89,8 @@ def _search(fleet: FleetTrips) -> pa.Table:
     fleet.progress(0.4, f"Searching {fleet.count:,} trips for copied traces")
     rows = rows.distribute(fleet.engine, memory_bytes() // MEMORY_SHARE)
     # On one machine the cores share each index. On a cluster, a task has one core.
-    threads = rows.cores if rows.is_local or fleet.engine.has_local_workers else 1
+    is_large_here = fleet.engine.has_local_workers and fleet.count > COPIED_TRIPS
+    threads = rows.cores if rows.is_local or is_large_here else 1
     city_bytes = CITY_BLOCKS * fleet.block_bytes
     found = pair_up(rows, match_block, fleet.block_bytes, city_bytes=city_bytes, threads=threads)
     return found.collect()

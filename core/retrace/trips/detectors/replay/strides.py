@@ -183,12 +183,18 @@ def _square_m2(mine: np.ndarray, one: int, theirs: np.ndarray, other: int) -> np
 
 
 @inner
-def _misfit_m2(mine: np.ndarray, theirs: np.ndarray, in_place: bool) -> np.int64:
-    first_m2, second_m2 = _square_m2(mine, 0, theirs, 0), _square_m2(mine, 2, theirs, 2)
+def _last_misfit_m2(mine: np.ndarray, theirs: np.ndarray, in_place: bool) -> np.int64:
+    """Of the stride that is not hashed."""
     if in_place:
-        second_m2 = min(second_m2, _square_m2(mine, 2, theirs, 4))
-        return first_m2 + second_m2 + _square_m2(mine, EAST, theirs, EAST)
-    return first_m2 + second_m2 + _square_m2(mine, 4, theirs, 4)
+        return min(_square_m2(mine, 2, theirs, 2), _square_m2(mine, 2, theirs, 4))
+    return _square_m2(mine, 4, theirs, 4)
+
+
+@inner
+def _misfit_m2(mine: np.ndarray, theirs: np.ndarray, in_place: bool) -> np.int64:
+    hashed = EAST if in_place else 2
+    hashed_m2 = _square_m2(mine, 0, theirs, 0) + _square_m2(mine, hashed, theirs, hashed)
+    return hashed_m2 + _last_misfit_m2(mine, theirs, in_place)
 
 
 @inner
@@ -202,13 +208,18 @@ def _fitting(
     near: np.ndarray,
 ) -> np.int64:
     """Of so many patterns of a bucket, write those that fit this one. Returns how many."""
-    count, most_m2, furthest_m2 = np.int64(0), int(strides.misfit_m**2), int(strides.shift_m**2)
-    for number in range(taken):
+    most_m2, furthest_m2, in_place = int(strides.misfit_m**2), int(strides.shift_m**2), strides.in_place
+    likely = count = np.int64(0)
+    for number in range(taken):  # One stride turns most away.
         at = start + sampled(number, taken, size)
+        fits = _last_misfit_m2(mine, rows[np.uint64(at)], in_place) <= most_m2
+        near[np.uint64(likely)] = at
+        likely += fits
+    for at in near[:likely]:
         theirs = rows[np.uint64(at)]
-        shift_m2 = _square_m2(mine, EAST, theirs, EAST)
+        is_near = _square_m2(mine, EAST, theirs, EAST) <= furthest_m2
         near[np.uint64(count)] = at
-        count += (_misfit_m2(mine, theirs, strides.in_place) <= most_m2) & (shift_m2 <= furthest_m2)
+        count += is_near & (_misfit_m2(mine, theirs, in_place) <= most_m2)
     return count
 
 
