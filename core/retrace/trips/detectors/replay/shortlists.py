@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 OFF_ROAD = -0.5
 BUDGETS = {
     IN_PLACE: Budget(1_500, 1_500, 1_500),
-    BY_FIX: Budget(300, 3_000, 30_000),
+    BY_FIX: Budget(1_000, 3_000, 30_000),
     BY_MINUTES: Budget(1_000, 3_000, 100_000),
     BY_SECONDS: Budget(1_000, 3_000, 30_000),
 }
