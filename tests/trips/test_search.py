@@ -70,7 +70,7 @@ def test_postings_list_the_earlier_trips_of_each_key(threads):
     keys = (np.arange(3000) // 400 + rng.geometric(0.5, 3000)).clip(max=11).astype(np.int32)
 
     def entries_of(trips):
-        return keys[trips], trips.astype(np.int32), trips[:, None].astype(np.int16)
+        return keys[trips], trips.astype(np.int32), trips.repeat(4).reshape(-1, 4).astype(np.int16)
 
     postings = build_postings(entries_of, np.array_split(np.arange(3000), 7), 13, threads)
     assert (postings.rows[:, 0] == postings.trips).all()

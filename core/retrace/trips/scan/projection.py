@@ -7,10 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse.csgraph import connected_components
 
+from retrace.arrays.jit import compiled
 from retrace.trips.clocks import NONE
-from retrace.trips.geometry import DEGREE_M, Traces, traces_of, unwrapped
+from retrace.trips.geometry import DEGREE_M, Traces, degrees_east, traces_of, unwrapped
 from retrace.trips.rows import filtered
-from retrace.trips.tracks import Tracks
+from retrace.trips.tracks import SECONDS, Tracks, X, Y
 
 
 def comparable(trips: pa.Table) -> pa.Table:
@@ -63,13 +64,20 @@ class Projection:
 
 def flatten(traces: Traces, centres: np.ndarray) -> Tracks:
     """Metres from each trip's centre."""
-    offsets, lon, lat, seconds = traces
     east_m = DEGREE_M * np.cos(np.radians(centres.imag.clip(-89, 89)))
-    sizes, fixes = np.diff(offsets), np.empty((len(lon), 3), np.float32)
-    fixes[:, 0] = unwrapped(lon - centres.real.repeat(sizes), 0) * east_m.repeat(sizes)
-    fixes[:, 1] = (lat - centres.imag.repeat(sizes)) * DEGREE_M
-    fixes[:, 2] = seconds
-    return Tracks(offsets, fixes)
+    fixes = np.empty((len(traces.lon), 3), np.float32)
+    _flatten(traces, centres.astype(complex), east_m, fixes)
+    return Tracks(traces.offsets, fixes)
+
+
+@compiled
+def _flatten(traces: Traces, centres: np.ndarray, east_m: np.ndarray, fixes: np.ndarray) -> None:
+    offsets, lon, lat, seconds = traces
+    for trip, centre in enumerate(centres):
+        for fix in range(offsets[trip], offsets[trip + 1]):
+            fixes[fix, X] = degrees_east(centre.real, lon[fix]) * east_m[trip]
+            fixes[fix, Y] = (lat[fix] - centre.imag) * DEGREE_M
+            fixes[fix, SECONDS] = seconds[fix]
 
 
 def _origins(trips: pa.Table) -> np.ndarray:

@@ -14,8 +14,8 @@ CELL_M = 128.0
 MARGIN_M = 45.0  # For GPS noise and a small shift. It is less than half a cell.
 SIDE_BITS = 9
 SIDE = 2**SIDE_BITS  # The grid wraps round. Places 66 km apart share a cell, which costs only time.
-# The bits of a trip's filter. A fleet of millions gets half as many, to save memory.
-FILTER_BITS, LARGE_FLEET = 2048, 2_500_000
+# A trip's filter has the most of these bits that let all filters fit in so many bytes.
+FILTER_BITS, FILTERS_BYTES = (2048, 1024, 512), 2**29
 
 
 class CellIndex(NamedTuple):
@@ -27,12 +27,14 @@ class CellIndex(NamedTuple):
 
 def index_cells(tracks: Tracks, sources: np.ndarray, threads: int) -> CellIndex:
     """Tracks are in order of time, and `sources` ascend."""
-    bits = FILTER_BITS if len(tracks.offsets) < LARGE_FLEET else FILTER_BITS // 2
-    filters = np.zeros((bits, len(tracks.offsets) // 8 + 1), np.uint8)
+    width = len(tracks.offsets) // 8 + 1
+    bits = next((bits for bits in FILTER_BITS if bits * width <= FILTERS_BYTES), FILTER_BITS[-1])
+    filters = np.zeros((bits, width), np.uint8)
     # No two threads may write to one byte.
     firsts = np.searchsorted(sources, [chunk[0] // 8 * 8 for chunk in tracks.chunks(sources)])
     chunks = np.split(sources, np.unique(firsts)[1:])
-    postings = build_postings(partial(_cells_of, tracks, filters), chunks, SIDE * SIDE, threads)
+    entries_of, add = partial(_cells_of, tracks), partial(_add_to_filters, filters)
+    postings = build_postings(entries_of, chunks, SIDE * SIDE, threads, add)
     return CellIndex(postings, filters, tracks)
 
 
@@ -59,7 +61,7 @@ def _cell(column: int, row: int) -> int:
 
 @inner
 def _bit(cell: int, bits: int) -> np.uint64:
-    """Cells that share a bit are about four kilometres apart, or more."""
+    """Cells that share a bit are kilometres apart."""
     return np.uint64(((cell & SIDE - 1) + (cell >> SIDE_BITS) * 476) & bits - 1)
 
 
@@ -71,8 +73,14 @@ def _cells_between(one_m: float, other_m: float) -> range:
 
 
 @compiled
-def _cells_of(tracks: Tracks, filters: np.ndarray, sources: np.ndarray) -> Entries:
-    """Each source's cells, once each. They are also added to its filter."""
+def _add_to_filters(filters: np.ndarray, cells: np.ndarray, trips: np.ndarray) -> None:
+    for entry, trip in enumerate(trips):
+        filters[_bit(cells[entry], len(filters)), np.uint32(trip >> 3)] |= 1 << (trip & 7)
+
+
+@compiled
+def _cells_of(tracks: Tracks, sources: np.ndarray) -> Entries:
+    """Each source's cells, once each."""
     offsets, fixes = tracks
     most = 1.0
     for source in sources:
@@ -85,10 +93,7 @@ def _cells_of(tracks: Tracks, filters: np.ndarray, sources: np.ndarray) -> Entri
         for fix in range(last + 1, end):
             if fix == end - 1 or apart_m(fixes, last, fix) >= MARGIN_M / 2:
                 count, last = _walk(fixes, last, fix, source, marks, cells, count), fix
-        for entry in range(first, count):
-            trips[entry] = source
-            bit = _bit(cells[entry], len(filters))
-            filters[bit, np.uint64(source >> 3)] |= 1 << (source & 7)
+        trips[first:count] = source
     return cells[:count], trips[:count], np.empty((count, 0), np.int16)
 
 

@@ -88,6 +88,7 @@ def _search(fleet: FleetTrips) -> pa.Table:
     wait_for_spark(fleet.engine, fleet.progress, 0.3)
     fleet.progress(0.4, f"Searching {fleet.count:,} trips for copied traces")
     rows = rows.distribute(fleet.engine, memory_bytes() // MEMORY_SHARE)
+    pa.default_memory_pool().release_unused()  # The indexes are not in Arrow's memory.
     # On one machine the cores share each index. On a cluster, a task has one core.
     is_large_here = fleet.engine.has_local_workers and fleet.count > COPIED_TRIPS
     threads = rows.cores if rows.is_local or is_large_here else 1

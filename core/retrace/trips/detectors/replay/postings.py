@@ -16,7 +16,7 @@ from retrace.engine.batches import in_threads
 OLDEST_SHARE = 8
 
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""For each entry: its key, its trip, and a row of int16 that is stored with it."""
+"""For each entry: its key, its trip, and a row of int16, in fours, that is stored with it."""
 
 
 class Postings(NamedTuple):
@@ -30,28 +30,41 @@ class Postings(NamedTuple):
 
 
 def build_postings(
-    entries_of: Callable[[np.ndarray], Entries], chunks: list[np.ndarray], keys: int, threads: int
+    entries_of: Callable[[np.ndarray], Entries],
+    chunks: list[np.ndarray],
+    keys: int,
+    threads: int,
+    observe: Callable[[np.ndarray, np.ndarray], None] = lambda _keys, _trips: None,
 ) -> Postings:
     """A counting sort of the entries of these chunks of trips, which ascend.
 
     Entries are worked out twice, to count and to place them, so that they are held only once.
+    `observe` is shown each chunk's keys and trips, once.
     """
     parts = np.array_split(np.arange(len(chunks)), min(threads, len(chunks)))
     cursors = np.zeros((len(parts), keys), np.int64)
 
     def count(part: int) -> None:
         for chunk in parts[part]:
-            _count(entries_of(chunks[chunk])[0], cursors[part])
+            their_keys, their_trips, _ = entries_of(chunks[chunk])
+            _count(their_keys, cursors[part])
+            observe(their_keys, their_trips)
 
     def place(part: int) -> None:
         for chunk in parts[part]:
-            _place(*entries_of(chunks[chunk]), cursors[part], trips, rows)
+            their_keys, their_trips, their_rows = entries_of(chunks[chunk])
+            _place(their_keys, their_trips, _words(their_rows), cursors[part], trips, _words(rows))
 
     in_threads(count, range(len(parts)), threads)
     starts, width = _begin_lists(cursors), entries_of(chunks[0][:0])[2].shape[1]
     trips, rows = np.empty(starts[-1], np.int32), np.empty((starts[-1], width), np.int16)
     in_threads(place, range(len(parts)), threads)
     return Postings(starts, trips, rows, int(chunks[-1].max(initial=0)) + 1)
+
+
+def _words(rows: np.ndarray) -> np.ndarray:
+    """Rows are copied faster in words of four numbers."""
+    return rows.reshape(-1).view(np.int64).reshape(len(rows), rows.shape[1] // 4)
 
 
 @compiled
@@ -88,8 +101,8 @@ def _place(
     for entry, place in enumerate(places):
         all_trips[place] = trips[entry]
     for entry, place in enumerate(places if rows.shape[1] else places[:0]):
-        for column in range(rows.shape[1]):
-            all_rows[place, column] = rows[entry, column]
+        for word in range(rows.shape[1]):
+            all_rows[place, word] = rows[entry, word]
 
 
 @inner

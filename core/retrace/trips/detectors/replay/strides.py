@@ -208,7 +208,11 @@ def _fitting(
     near: np.ndarray,
 ) -> np.int64:
     """Of so many patterns of a bucket, write those that fit this one. Returns how many."""
-    most_m2, furthest_m2, in_place = int(strides.misfit_m**2), int(strides.shift_m**2), strides.in_place
+    most_m2, furthest_m2, in_place = (
+        int(strides.misfit_m**2),
+        int(strides.shift_m**2),
+        strides.in_place,
+    )
     likely = count = np.int64(0)
     for number in range(taken):  # One stride turns most away.
         at = start + sampled(number, taken, size)
