@@ -9,6 +9,7 @@ ALL = [
     "unseen",
     "phones",
     "forgeries",
+    "detectors",
     "history",
     "calibration",
     "nearest",

@@ -8,6 +8,8 @@ from retrace.trips.simulator.frauds import simulate_demo
 from tests.support.orders import scan
 
 KINDS = {
+    "invented": "Invented trace",
+    "padded": "Padded trace",
     "overcharged fare": "Overcharged fare",
     "overstated distance": "Overstated distance",
     "fake GPS": "Fake GPS",
