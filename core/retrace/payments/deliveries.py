@@ -256,4 +256,7 @@ def _versions(rows: pa.Table) -> pa.Table:
 def _to_store(entities: dict[str, str], changes: list[int], rows: pa.Table) -> pa.Table:
     chosen = np.isin(rows["change"], changes) & ~np.isnan(rows["time"].to_numpy())
     rows = rows.select([*STORED.names, *entities]).rename_columns(entities).filter(chosen)
-    return rows.append_column("day", [_days(rows["time"].to_numpy())])
+    owners = to_hashes(rows[len(STORED)]).astype(np.int64)  # The first entity.
+    return rows.append_column("day", [_days(rows["time"].to_numpy())]).append_column(
+        "owner", [owners]
+    )

@@ -27,9 +27,9 @@ from retrace.store.erasure import (
     read_to_erase,
     rewrite,
 )
-from retrace.store.files import write_file
 from retrace.store.fleets import FleetFolder
 from retrace.store.folders import WorkspaceFolder
+from retrace.store.history import write_part
 
 # The headers of each role's entity. A table with no card has it under the name of whoever pays.
 HEADERS = {
@@ -69,7 +69,7 @@ class PaymentErasure:
                 names = [it for it in pq.read_schema(path).names if it not in STORED.names]
                 theirs = self._are_theirs(read_to_erase(path, ["id", *names]), names)
                 if theirs.any():
-                    write_file(read_to_erase(path).filter(~theirs), path)
+                    write_part(read_to_erase(path).filter(~theirs), path)
                     count += int(theirs.sum())
         for run in map(PaymentRun, self.workspace.runs.newest_first(MODEL, SCORES)):
             names = [*map(own, [*run.layout.roles.entities, *run.layout.features])]

@@ -11,14 +11,16 @@ import pyarrow.parquet as pq
 from retrace.errors import DamagedError
 
 
-def write_file(content: pa.Table | str, path: Path) -> None:
+def write_file(content: pa.Table | str, path: Path, group_rows: int | None = None) -> None:
     """The file is replaced whole or not at all. The caller sees to it that it alone writes it."""
     partial = path.with_name(f".{path.name}.partial")
     try:
         if isinstance(content, str):
             partial.write_text(content)
         else:
-            pq.write_table(content, partial, use_dictionary=False, write_statistics=False)
+            pq.write_table(
+                content, partial, group_rows, use_dictionary=False, write_statistics=False
+            )
         with partial.open("rb") as file:
             os.fsync(file)
         partial.replace(path)
@@ -26,10 +28,12 @@ def write_file(content: pa.Table | str, path: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-def read_table(path: Path, way_out: str, columns: list[str] | None = None) -> pa.Table:
-    """Columns that the file lacks are left out."""
-    with naming_damage(path, way_out):
-        return pq.ParquetFile(path).read(columns)
+def read_table(
+    path: Path, way_out: str, columns: list[str] | None = None, groups: list[int] | None = None
+) -> pa.Table:
+    """All row groups, or these. Columns that the file lacks are left out."""
+    with naming_damage(path, way_out), pq.ParquetFile(path) as file:
+        return file.read(columns) if groups is None else file.read_row_groups(groups, columns)
 
 
 @contextmanager

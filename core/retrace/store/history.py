@@ -10,7 +10,7 @@ import shutil
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import date, timedelta
 from pathlib import Path
@@ -18,10 +18,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from retrace.errors import DamagedError
 from retrace.store.database import Database
 from retrace.store.files import read_table, write_file
+from retrace.store.lookup import GROUP_ROWS, groups_with, id_columns, index_of, write_index
 from retrace.store.partials import partial_folder
 
 KEY = "lasting_key"
@@ -46,7 +48,8 @@ CREATE TABLE IF NOT EXISTS parts (
     history TEXT NOT NULL,
     delivery INTEGER NOT NULL,
     day INTEGER NOT NULL,  -- Since 1970, in UTC.
-    holds TEXT NOT NULL CHECK (holds IN ('rows', 'removed', 'repeated'))
+    holds TEXT NOT NULL CHECK (holds IN ('rows', 'removed', 'repeated')),
+    rows INTEGER NOT NULL
 );
 CREATE INDEX IF NOT EXISTS parts_by_day ON parts (history, day);
 """
@@ -59,6 +62,7 @@ class Part(NamedTuple):
     delivery: int
     day: int
     holds: str
+    rows: int = 0
 
 
 @dataclass(frozen=True)
@@ -87,12 +91,20 @@ class Reader:
     def path(self) -> Path:
         return self.folder / self.part.file
 
-    def read(self, columns: list[str] | None = None) -> pa.Table:
+    def read(self, columns: list[str] | None = None, groups: list[int] | None = None) -> pa.Table:
         """The rows, with the number of their `delivery`."""
-        rows = _read(self.folder, self.part, columns and [*columns, KEY])
+        rows = _read(self.folder, self.part, columns and [*columns, KEY], groups)
         if self.removals:
             rows = rows.filter(~np.isin(rows[KEY], _keys(self.folder, self.removals)))
         return rows.append_column("delivery", [np.full(len(rows), self.part.delivery)])
+
+    def find(self, wanted: str) -> pa.Table | None:
+        """The rows that have this id in any column, if there is one."""
+        if not (groups := groups_with(self.path, wanted)):
+            return None
+        rows = self.read(groups=groups)
+        named = [pc.equal(rows[name], wanted).fill_null(False) for name in id_columns(rows.schema)]
+        return rows.filter(np.any(named, axis=0)) or None
 
 
 @dataclass(frozen=True)
@@ -104,7 +116,7 @@ class History:
     name: str
 
     def parts(self, first_day: int = -(2**62), last_day: int = 2**62) -> list[Part]:
-        query = """SELECT file, delivery, day, holds FROM parts
+        query = """SELECT file, delivery, day, holds, rows FROM parts
             WHERE history = ? AND day BETWEEN ? AND ? ORDER BY delivery, day, rowid"""
         found = self.database.read(query, self.name, first_day, last_day)
         return list(map(Part._make, found.itertuples(index=False)))
@@ -120,6 +132,13 @@ class History:
             for part in parts
             if part.holds == ROWS
         ]
+
+    def find(self, wanted: str, parts: Sequence[Part]) -> Iterator[pa.Table]:
+        """The current rows with this id in any column, the latest day first. It skips damage."""
+        for reader in sorted(self.readers(parts), key=lambda each: -each.part.day):
+            with suppress(DamagedError):
+                if rows := reader.find(wanted):
+                    yield rows
 
     def next_number(self) -> int:
         """The number of the fleet's next delivery. None is ever used twice."""
@@ -179,7 +198,7 @@ class Revision:
     withdrawn: int | None = None
 
     def write(self, tables: Iterable[pa.Table], delivery: int, holds: str) -> None:
-        """Sorts rows into parts by their column `day`."""
+        """Sorts rows into parts by their column `day`. Those of one `owner` stay together."""
         waiting: list[pa.Table] = []
         for table in tables:
             waiting.append(table if holds == ROWS else table.select([KEY, "day"]))
@@ -193,15 +212,16 @@ class Revision:
         """Writes the rows as a new file, with the delivery, day and content of `part`."""
         if len(rows):
             name = f"{part.delivery}-{part.holds}-{secrets.token_hex(6)}.parquet"
-            write_file(rows, self.staging / name)
+            write_part(rows, self.staging / name)
             file = f"{self.history.name}/{day_name(part.day)}/{name}"
-            self.added.append(part._replace(file=file))
+            self.added.append(part._replace(file=file, rows=len(rows)))
 
     def place(self) -> None:
         """Moves the new files among the others. They count only once they are listed."""
         for part in self.added:
             (path := self.history.folder / part.file).parent.mkdir(parents=True, exist_ok=True)
             if not path.exists():
+                index_of(self.staging / path.name).rename(index_of(path))
                 (self.staging / path.name).rename(path)
 
     def commit(self, database: sqlite3.Connection) -> None:
@@ -216,20 +236,28 @@ class Revision:
 
     def tidy(self) -> None:
         for part in self.dropped:
-            (self.history.folder / part.file).unlink(missing_ok=True)
+            (path := self.history.folder / part.file).unlink(missing_ok=True)
+            index_of(path).unlink(missing_ok=True)
 
     def _write_days(self, rows: pa.Table, delivery: int, holds: str) -> None:
-        days, rows = rows["day"].to_numpy(), rows.drop_columns("day")
-        if (np.diff(days) < 0).any():
-            order = np.argsort(days, kind="stable")
-            days, rows = days[order], rows.take(order)
+        days = rows["day"].to_numpy()
+        owners = rows["owner"].to_numpy() if holds == ROWS else days
+        order = np.argsort((days.clip(-(2**30), 2**30) << 32) + owners % 2**32, kind="stable")
+        days, rows = days[order], rows.drop_columns(["day", *["owner"] * (holds == ROWS)])
         most = max(1, len(rows) * PART_BYTES // max(1, rows.nbytes))
         for day, first, count in zip(
             *np.unique(days, return_index=True, return_counts=True), strict=True
         ):
             for start in range(0, count, most):
-                some = rows.slice(first + start, min(most, count - start))
+                some = rows.take(order[first + start : first + min(start + most, count)])
                 self.add(Part("", delivery, int(day), holds), some)
+
+
+def write_part(rows: pa.Table, path: Path) -> None:
+    """Writes or replaces one file of a history, with its index."""
+    index_of(path).unlink(missing_ok=True)
+    write_file(rows, path, GROUP_ROWS)
+    write_index(rows, path)
 
 
 def day_name(day: int) -> str:
@@ -265,9 +293,11 @@ def insert(database: sqlite3.Connection, table: str, rows: Sequence[dict[str, ob
         database.executemany(f"REPLACE INTO {table} ({names}) VALUES ({values})", rows)
 
 
-def _read(folder: Path, part: Part, columns: list[str] | None = None) -> pa.Table:
+def _read(
+    folder: Path, part: Part, columns: list[str] | None = None, groups: list[int] | None = None
+) -> pa.Table:
     way_out = f"Give the file of delivery {part.delivery} again, or withdraw that delivery."
-    return read_table(folder / part.file, way_out, columns)
+    return read_table(folder / part.file, way_out, columns, groups)
 
 
 def _keys(folder: Path, parts: Sequence[Part]) -> np.ndarray:

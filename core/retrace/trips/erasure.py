@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from retrace.arrays.tables import overwritten, replaced
 from retrace.cases.standing import TRIP, delete_cases
 from retrace.store.erasure import DRIVER, ERASED, Person, history_files, read_to_erase, rewrite
-from retrace.store.files import write_file
 from retrace.store.fleets import FleetFolder
 from retrace.store.folders import StoredFolder, WorkspaceFolder
+from retrace.store.history import write_part
 from retrace.store.partials import discard
 from retrace.trips.dataset import REPAIRS
 from retrace.trips.scan.history import TRIPS
@@ -95,7 +95,7 @@ class TripErasure:
             count = max(count, self._erase_dataset(dataset, going))
         for path in (path for fleet in self.fleets for path in history_files(fleet, TRIPS)):
             if (theirs := self.are_theirs(read_to_erase(path, [self.column, "key"]))).any():
-                write_file(
+                write_part(
                     self.person.unnamed_in(read_to_erase(path).filter(~theirs), "file"), path
                 )
         return count

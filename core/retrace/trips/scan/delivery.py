@@ -20,6 +20,9 @@ from retrace.store.history import (
     Revision,
     digest_of,
 )
+from retrace.trips.clean import lengths_m
+from retrace.trips.geometry import traces_of
+from retrace.trips.keys import hash_text
 from retrace.trips.rows import filtered, renumbered
 from retrace.trips.scan.corrections import WIDEST_ZONE_SHIFT_MS
 from retrace.trips.scan.history import TRIPS, latest_period, parts_of, stored_trips, with_day
@@ -135,4 +138,11 @@ def _usable(trips: pa.Table) -> pa.Table:
 
 
 def _new_rows(trips: pa.Table) -> pa.Table:
-    return with_day(filtered(trips, trips["is_new"]).drop_columns(NOT_STORED))
+    trips = filtered(trips, trips["is_new"]).drop_columns(NOT_STORED)
+    owners = hash_text(trips["driver_id"], np.zeros(len(trips), np.uint64)).view(np.int64)
+    # Rules read these two instead of the traces.
+    offsets, _, _, seconds = traces = traces_of(trips)
+    duration_s = seconds[offsets[1:] - 1] - seconds[offsets[:-1]]
+    for name, measure in (("length_m", lengths_m(traces)), ("duration_s", duration_s)):
+        trips = trips.append_column(name, pa.array(measure.astype(np.float32), from_pandas=True))
+    return with_day(trips).append_column("owner", [owners])
