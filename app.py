@@ -10,6 +10,26 @@ from retrace.api.views.app import Jobs, load_libraries
 
 # A Material icon in the browser tab would be fetched from Google.
 LOGO = str(Path(__file__).parent / "data/logo.svg")
+# By who uses them. The pages of the review desk stay in view, since a team is on them all day.
+MENU = {
+    "": [
+        ("home", "Home", "home"),
+        ("cases", "Queue", "inbox"),
+        ("review", "Desk", "gavel"),
+        ("search", "Search", "search"),
+        ("rules", "Rules", "rule"),
+        ("overview", "Overview", "monitoring"),
+    ],
+    "Analysis": [
+        ("trips", "Trips", "route"),
+        ("payments", "Payments", "credit_card"),
+        ("apps", "Apps", "apps"),
+        ("recommend", "Recommend", "recommend"),
+        ("nearest", "Nearest", "near_me"),
+        ("tuning", "Tuning", "tune"),
+    ],
+    "Administration": [("engine", "Engine", "memory"), ("storage", "Storage", "database")],
+}
 
 
 def main() -> None:
@@ -17,19 +37,17 @@ def main() -> None:
     require_sign_in()
     Jobs.current_user = staticmethod(user_name)
     st.logo(LOGO)
-    pages = [
-        st.Page("pages/home.py", title="Home", icon=":material/home:", default=True),
-        st.Page("pages/trips.py", title="Trips", icon=":material/route:"),
-        st.Page("pages/payments.py", title="Payments", icon=":material/credit_card:"),
-        st.Page("pages/review.py", title="Review", icon=":material/gavel:"),
-        st.Page("pages/apps.py", title="Apps", icon=":material/apps:"),
-        st.Page("pages/recommend.py", title="Recommend", icon=":material/recommend:"),
-        st.Page("pages/nearest.py", title="Nearest", icon=":material/near_me:"),
-        st.Page("pages/tuning.py", title="Tuning", icon=":material/tune:"),
-        st.Page("pages/engine.py", title="Engine", icon=":material/memory:"),
-        st.Page("pages/storage.py", title="Storage", icon=":material/database:"),
-    ]
-    page = st.navigation(pages + account_pages(), position="top")
+    sections = {
+        section: [
+            st.Page(
+                f"pages/{name}.py", title=title, icon=f":material/{icon}:", default=name == "home"
+            )
+            for name, title, icon in pages
+        ]
+        for section, pages in MENU.items()
+    }
+    sections["Administration"] += account_pages()
+    page = st.navigation(sections, position="top")
     with plain_errors():
         if page.url_path:  # The home page alone does not wait for the numerical libraries.
             load_libraries()

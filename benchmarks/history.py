@@ -18,8 +18,8 @@ from benchmarks.common import cost_of_command, heading, row
 from benchmarks.scale import TRUTH, san_francisco
 from retrace import DemoSettings, Workspace
 from retrace.arrays.tables import replaced
+from retrace.settings.cases import TRIPS
 from retrace.trips.scan.delivery import receive
-from retrace.trips.scan.history import TRIPS
 from retrace.trips.scan.thresholds import FLAGGED
 from retrace.trips.simulator.fleet import simulate_fleet
 

@@ -19,6 +19,7 @@ from retrace.errors import (
     SettingError,
     UnclearError,
 )
+from retrace.settings.cases import Condition, ListEntry, QueueFilter, Rule
 from retrace.settings.payments import PaymentColumns, PaymentDemoSettings, TrainSettings
 from retrace.settings.reading import ReadOptions
 from retrace.settings.recommend import InteractionColumns, RecommendSettings
@@ -29,6 +30,7 @@ from retrace.settings.trips import DemoSettings, Grid, ScanSettings, TripColumns
 __version__ = "0.1.0"
 __all__ = [
     "ConceptSettings",
+    "Condition",
     "ConflictError",
     "DamagedError",
     "DemoSettings",
@@ -37,11 +39,14 @@ __all__ = [
     "InputError",
     "InteractionColumns",
     "JoinSettings",
+    "ListEntry",
     "PaymentColumns",
     "PaymentDemoSettings",
+    "QueueFilter",
     "ReadOptions",
     "RecommendSettings",
     "RetraceError",
+    "Rule",
     "ScanSettings",
     "SearchSettings",
     "SettingError",

@@ -12,7 +12,14 @@ from retrace.errors import ConflictError, RetraceError
 
 CASES = pd.DataFrame({"label": [*"ABC"], "probability": [0.999, 0.995, 0.6]}, ["t-a", "t-b", "t-c"])
 
-CASES = CASES.assign(detector="replay", signals="replay", opened="today", is_current=True)
+CASES = CASES.assign(
+    detector="replay",
+    signals="replay",
+    opened="today",
+    is_current=True,
+    newest_ms=0.0,
+    until_ms=0.0,
+)
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from retrace import Workspace
 from retrace.cli import main
 from retrace.io.values import ParseOptions
 from retrace.settings.trips import DemoSettings
-from retrace.trips.scan.history import driver_history
 from retrace.trips.simulator.fleet import simulate_fleet
 from tests.builders import dataset_from
 
@@ -118,9 +118,8 @@ def test_later_scans_see_only_the_corrected_version(scan, honest, monday, worksp
     assert scan(tuesday) == {"S0": "T009"}
     run = workspace.runs.newest_first("scan")[0]
     assert run.metadata["earlier_trips"] == len(monday)
-    theirs = driver_history(workspace.fleets["main"], "D0", monday.start_time.min().value // 10**6)
-    assert theirs.trip_id.is_unique
-    assert len(theirs) == 30
+    (theirs,) = Workspace(workspace.folder).fleet().search("D0")
+    assert len(theirs.rows) == len(theirs.rows["trip_id"].unique()) == 30
 
 
 @pytest.mark.parametrize("ids", IDS)

@@ -14,9 +14,8 @@ from retrace.io.tables import read_path
 from retrace.settings.trips import DemoSettings, ScanSettings
 from retrace.trips.geometry import DEGREE_M
 from retrace.trips.scan.drivers import find_rings, rank_drivers
-from retrace.trips.scan.history import driver_history
 from retrace.trips.simulator.disguises import DISGUISES
-from retrace.trips.simulator.fleet import FIRST_DAY, simulate_fleet
+from retrace.trips.simulator.fleet import simulate_fleet
 from tests.builders import NOON, dataset_from, dataset_of, trip
 from tests.support.planting import average_precision, caught, heavy_jitter, plant, scan_with
 
@@ -219,9 +218,7 @@ def test_day_by_day_finds_what_one_scan_finds_and_a_second_scan_changes_nothing(
     assert "earlier trips of 2 Mar 2026 to 7 Mar 2026" in last.coverage()
     assert scan(last.dataset).scores == last.scores
     theirs = week.filter(pc.field("driver_id") == "D001")
-    assert len(
-        driver_history(workspace.fleets["main"], "D001", 1000 * int(FIRST_DAY.timestamp()))
-    ) == len(theirs)
+    assert len(Workspace(workspace.folder).fleet().search("D001")[0].rows) == len(theirs)
 
 
 def test_another_export_of_a_scanned_replay_is_still_a_replay(scan, rides):

@@ -1,23 +1,33 @@
-"""A fleet: its scans, its deliveries and its retention period."""
+"""A fleet: its scans and deliveries, its queue, rules and lists, and what it knows of anybody."""
 
 from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
 
 from retrace.api.context import log_findings, logger, prepare_fleet
+from retrace.api.rules import MONTH_DAYS, Lists, Rules, latest_days
 from retrace.api.trips import read_trips
 from retrace.api.workspace import Workspace
+from retrace.cases.fleet_queue import FleetQueue
+from retrace.cases.overview import Overview, overview
 from retrace.errors import DamagedError, RetraceError, SettingError
 from retrace.io.inputs import Data, as_list
 from retrace.io.outputs import Destination
+from retrace.settings.cases import TRIPS
 from retrace.settings.reading import ReadOptions
 from retrace.settings.trips import RetentionSettings, ScanSettings, TripColumns
-from retrace.store.fleets import FleetFolder
+from retrace.store.fleets import SIMULATED, FleetFolder
 from retrace.store.folders import WorkspaceFolder
 from retrace.store.storage import size_of
 from retrace.trips.scan.run import ScanRun
 
+if TYPE_CHECKING:
+    from retrace.api.profiles import Found, Profile
+
+MOST_SAMPLED = 1_000
 DELIVERIES = pa.schema(
     {"delivery": "int64", "holds": "string", "name": "string"}
     | dict.fromkeys(["added", "corrected", "repeated"], "int64")
@@ -87,7 +97,6 @@ class Fleet:
         Trips that it corrected get their earlier versions back. `by` goes in the audit trail.
         """
         from retrace.payments.filing import withdraw_payments
-        from retrace.trips.scan.history import TRIPS
         from retrace.trips.scan.withdrawal import withdraw_trips
 
         with self.workspace.job() as job, (fleet := self._folder()).in_turn(job.progress):
@@ -115,6 +124,57 @@ class Fleet:
             period = f"{days:,} days" if days else "for ever"
             job.store.audit.record("set retention", f"the fleet {self.name} keeps {period}", by)
             expire(job, fleet)
+
+    @property
+    def rules(self) -> Rules:
+        """Conditions that analysts write, to backtest and then to open cases."""
+        return Rules(self.workspace, self._folder())
+
+    @property
+    def lists(self) -> Lists:
+        """The allow-list and the watch-list."""
+        return Lists(self.workspace, self._folder())
+
+    def queue(self) -> FleetQueue:
+        """Its cases with their verdicts. It keeps itself up to date."""
+        queue = FleetQueue(self._folder(), self.workspace.store.verdicts)
+        return self.workspace.queues.setdefault(self.name, queue)
+
+    def search(self, text: str) -> list["Found"]:
+        """Each case, trip, driver, rider, device, payment or card that has exactly this id."""
+        from retrace.api.profiles import search
+
+        return search(self._folder(), text)
+
+    def profile(self, found: "Found") -> "Profile":
+        """What is known of one result of `search`, other than a case."""
+        from retrace.api.profiles import profile
+
+        if found.rows is None:
+            raise SettingError("A case has no profile. Open it with `Workspace.case`.")
+        return profile(found, self._folder(), self.queue().cases())
+
+    def overview(self, first: date | None = None, last: date | None = None) -> Overview:
+        """The lead's report for these days (UTC), by default the last thirty."""
+        last = last or datetime.now(UTC).date()
+        first = first or last - timedelta(MONTH_DAYS - 1)
+        return overview(self.queue(), self.workspace.store.verdicts, first, last)
+
+    def sample(
+        self,
+        count: int,
+        first: date | None = None,
+        last: date | None = None,
+        seed: int | None = None,
+    ) -> list[str]:
+        """Sends unflagged trips to review, drawn at random, and returns their cases' ids."""
+        from retrace.trips.rule_source import StoredTrips, sample_for_review
+
+        if not 0 < count <= MOST_SAMPLED:
+            raise SettingError(f"A sample has from 1 to {MOST_SAMPLED:,} trips.")
+        with self.workspace.job() as job, (fleet := self._folder()).in_turn(job.progress):
+            days = latest_days(fleet, TRIPS, first, last)
+            return sample_for_review(StoredTrips(fleet, self.name == SIMULATED), days, count, seed)
 
     def _folder(self) -> FleetFolder:
         return self.workspace.store.fleets.existing(self.name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -15,18 +15,21 @@ from retrace.engine import defaults
 from retrace.engine.jobs import Progress
 from retrace.engine.session import Engine
 from retrace.errors import EngineError, RetraceError, SettingError, explain
+from retrace.settings.cases import QueueFilter
 
 if TYPE_CHECKING:
     import pyarrow as pa
     from pyspark.sql import SparkSession
 
     from retrace.api.context import Context
+    from retrace.api.desk import Desk
     from retrace.api.fleets import Fleet
     from retrace.api.payments import PaymentTool
     from retrace.api.recommend import RecommendTool
     from retrace.api.text import TextTool
     from retrace.api.trips import TripTool
     from retrace.api.vectors import VectorTool
+    from retrace.cases.fleet_queue import FleetQueue
     from retrace.io.outputs import Destination
     from retrace.store.folders import WorkspaceFolder
     from retrace.trips.scan.case import Case
@@ -52,6 +55,7 @@ class Workspace:
         self.path = Path(path).expanduser() if path else defaults.workspace_folder()
         settings = defaults.spark_settings() | dict(spark_conf or {})
         self.engine = Engine(spark or defaults.spark_url(), settings)
+        self.queues: dict[str, FleetQueue] = {}
         self._progress = progress or (lambda _done, step: logging.getLogger("retrace").debug(step))
 
     def __repr__(self) -> str:
@@ -62,6 +66,13 @@ class Workspace:
         from retrace.api.fleets import Fleet
 
         return Fleet(self, name)
+
+    @property
+    def desk(self) -> Desk:
+        """Taking, assigning, commenting on and appealing cases, and letters to the accused."""
+        from retrace.api.desk import Desk
+
+        return Desk(self)
 
     @property
     def trips(self) -> TripTool:
@@ -124,32 +135,49 @@ class Workspace:
         return open_run(self.store, run_id)
 
     def cases(
-        self, status: str = "open", *, fleet: str | None = None, out: Destination | None = None
+        self,
+        status: str = "open",
+        only: QueueFilter = QueueFilter(),
+        *,
+        fleet: str | None = None,
+        out: Destination | None = None,
     ) -> pa.Table:
-        """The `open`, `decided` or `closed` cases, or `all`. The most probable is first."""
+        """The `open`, `decided`, `closed` or `suppressed` cases, or `all`, in the queue's order."""
         from retrace.api.cases import list_cases
 
-        chosen = self.store.fleets.existing(fleet) if fleet else None
-        return self.written(list_cases(self.store, status, chosen), out)
+        return self.written(list_cases(self, status, fleet, only), out)
 
     def case(self, case_id: str) -> Case:
         """A case on a trip or on people, with its evidence. A notebook shows its map and charts."""
-        from retrace.api.cases import find_case
+        from retrace.api.cases import find_cases
         from retrace.trips.scan.case import Case
 
-        fleet, _ = find_case(self.store, case_id)
+        ((fleet, _),) = find_cases(self.store, [case_id])
         return Case.of_fleet(fleet, fleet.cases.get(case_id))
 
     def decide(
-        self, case_id: str, verdict: str, *, reviewer: str, note: str = "", overrule: bool = False
+        self,
+        cases: str | Sequence[str],
+        verdict: str,
+        *,
+        reviewer: str,
+        note: str = "",
+        overrule: bool = False,
     ) -> None:
-        """Records `fraud`, `legitimate` or `unsure` on a case.
+        """Records `fraud`, `legitimate` or `unsure` on one `case_id`, or on all of several.
 
         A case that has a verdict raises `ConflictError`, unless `overrule` is set.
         """
         from retrace.api.cases import decide
 
-        decide(self.store, case_id, verdict, reviewer, note, overrule)
+        decide(
+            self.store,
+            [cases] if isinstance(cases, str) else cases,
+            verdict,
+            reviewer,
+            note,
+            overrule,
+        )
 
     def verdicts(self) -> pa.Table:
         """Every standing verdict on real trips and payments, as labels."""
@@ -194,6 +222,7 @@ class Workspace:
         with self._typed_errors(self.engine):
             restore(Path(file), self.path)
             vars(self).pop("store", None)
+            self.queues.clear()
             self.store.audit.record("restored", Path(file).name, by)
 
     def written(self, table: pa.Table, out: Destination | None) -> pa.Table:

@@ -12,45 +12,79 @@ import pyarrow as pa
 
 from retrace.cases.standing import SIMULATED
 from retrace.cases.verdicts import FRAUD, LEGITIMATE, UNSURE, VERDICTS, Subject, Verdicts
+from retrace.cases.work import CaseWork
+from retrace.settings.cases import APPEALED, DECIDED, ESCALATED, OPEN, WAITING
 
-OPEN, DECIDED, CLOSED, UNFLAGGED = "open", "decided", "closed", "not flagged"
+CLOSED, SUPPRESSED, UNFLAGGED = "closed", "suppressed", "not flagged"
+FEW_CASES = 2_000
 BANDS = [0.0, 0.2, 0.5, 0.8, 0.99, 1.01]
 
 
 def with_verdicts(cases: pd.DataFrame, verdicts: Verdicts) -> pd.DataFrame:
-    """Adds `status`, the verdict with its `note` and `reviewer`, and `seen` for `subjects_of`.
+    """Adds `status`, `state`, `owner`, the standing verdict, and `seen` for `subjects_of`.
 
-    A verdict decides only the signals that its reviewer saw. A later one opens the case again.
+    A verdict decides only what its reviewer saw. A case is open again once another detector flags
+    it or, if it is on people, once all its evidence is later than what was decided.
     """
-    current = verdicts.current().reindex(cases.index)
-    is_decided = current.verdict.notna().to_numpy(copy=True)
-    is_decided[is_decided] = [
-        set(signals.split()) <= set(covered.split())
-        for signals, covered in zip(
-            cases.signals[is_decided], current.covered[is_decided], strict=True
-        )
+    few = cases.index if len(cases) < FEW_CASES else None
+    given, work = (it.current(few).reindex(cases.index) for it in (verdicts, CaseWork(verdicts)))
+    is_decided = (
+        given.verdict.notna() & ~(cases.newest_ms > given.covered_ms.astype(float))
+    ).to_numpy(copy=True)
+    pairs = list(
+        zip(cases.signals[is_decided].tolist(), given.covered[is_decided].tolist(), strict=True)
+    )
+    covers = {pair: set(pair[0].split()) <= set(pair[1].split()) for pair in set(pairs)}
+    is_decided[is_decided] = [covers[pair] for pair in pairs]
+    seen = given.id.astype(float).fillna(0).astype(int)
+    state = work.state.where(work.seen == seen).astype(object).fillna(OPEN)
+    conditions = [
+        state == APPEALED,
+        is_decided,
+        cases.signals != "",
+        cases.opened.notna() | ~cases.is_current,
     ]
-    conditions = [is_decided, cases.signals != "", cases.opened.notna() | ~cases.is_current]
+    status = np.select(conditions, [OPEN, DECIDED, OPEN, CLOSED], UNFLAGGED)
+    said = {name: given[name] for name in ("verdict", "note", "reviewer")} | {
+        "decided_at": given["at"]
+    }
+    columns = {name: cells.where(is_decided) for name, cells in said.items()}
+    columns |= {
+        "owner": work.owner,
+        "status": status,
+        "state": np.where(status == OPEN, state, status),
+    }
     return cases.assign(
-        **{name: current[name].where(is_decided) for name in ("verdict", "note", "reviewer")},
-        status=np.select(conditions, [DECIDED, OPEN, CLOSED], UNFLAGGED),
-        seen=current.id.astype(float).fillna(0).astype(int),
+        **{name: pd.Series(it, cases.index, object) for name, it in columns.items()}, seen=seen
     )
 
 
 def subjects_of(cases: pd.DataFrame) -> list[Subject]:
     return [
-        Subject(it.Index, it.label, it.probability, it.seen, f"{it.detector} {it.signals}")
+        Subject(
+            it.Index, it.label, it.probability, it.seen, f"{it.detector} {it.signals}", it.until_ms
+        )
         for it in cases.itertuples()
     ]
 
 
+def are_waiting(cases: pd.DataFrame) -> pd.Series:
+    """Which need a verdict. One that is not flagged does if the queue was widened to it."""
+    return cases.status.isin([OPEN, UNFLAGGED])
+
+
 def next_case(queue: pd.DataFrame, after: str | None, taken: Collection[str]) -> str | None:
-    """The next undecided case that nobody else has open, wrapping round at the end."""
+    """The next case that needs a verdict and is not `taken`, wrapping round at the end."""
     start = queue.index.get_loc(after) + 1 if after in queue.index else 0
-    free = queue.verdict.isna() & ~queue.index.isin([*taken, after])
-    ahead = [*queue.index[start:][free.iloc[start:]][:1], *queue.index[free][:1]]
-    return ahead[0] if ahead else None
+    free = np.flatnonzero(are_waiting(queue))
+    ahead = queue.index[np.roll(free, -free.searchsorted(start))[: len(taken) + 2]]
+    return next((case for case in ahead if case != after and case not in taken), None)
+
+
+def for_reviewer(queue: pd.DataFrame, reviewer: str) -> pd.DataFrame:
+    """Without colleagues' cases, and those that wait for information or were escalated."""
+    is_free = queue.owner.isna() | (queue.owner == reviewer)
+    return queue[is_free & ~queue.state.isin([WAITING, ESCALATED])]
 
 
 def precision_by_band(cases: pd.DataFrame) -> pd.DataFrame:

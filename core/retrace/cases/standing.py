@@ -1,5 +1,6 @@
 """A fleet's cases, which outlive runs: each subject's signals, with snapshots as evidence."""
 
+import hashlib
 import json
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,6 +16,8 @@ from retrace.store.history import insert
 TRIP, PAYMENT, DRIVER, PAIR = "trip", "payment", "driver", "pair"
 SIMULATED = "simulated-"
 """The start of a case's id if its subject is simulated."""
+BY_RULE, SAMPLED = "rule:", "sample"
+"""The start of a rule's name as a detector, and the detector of the random sample."""
 Snapshot = dict[str, Any]
 """A trip or payment as it was judged. It has a `version` and a `lasting_key`, and is valid JSON."""
 SCHEMA = """
@@ -25,11 +28,14 @@ CREATE TABLE IF NOT EXISTS cases (
     label TEXT NOT NULL,
     driver_id TEXT,
     rider_id TEXT,
+    device_id TEXT,
+    card TEXT,
     amount REAL,
     time_ms INTEGER,
     threshold REAL NOT NULL,  -- A signal flags the case from this score on.
     opened TEXT,  -- When it was first flagged.
-    closed_because TEXT
+    closed_because TEXT,
+    closed TEXT
 );
 CREATE INDEX IF NOT EXISTS cases_by_key ON cases (lasting_key);
 CREATE TABLE IF NOT EXISTS signals (
@@ -42,6 +48,8 @@ CREATE TABLE IF NOT EXISTS signals (
     shown TEXT NOT NULL,  -- The versions of its snapshots, as a JSON list.
     match INTEGER,  -- The version of the other trip that it rests on.
     is_current INTEGER NOT NULL,
+    first_ms INTEGER,  -- The times of its earliest and latest snapshots.
+    last_ms INTEGER,
     PRIMARY KEY (case_id, detector)
 );
 CREATE TABLE IF NOT EXISTS snapshots (
@@ -51,19 +59,25 @@ CREATE TABLE IF NOT EXISTS snapshots (
     content TEXT NOT NULL
 );
 """
-FILE = """
+NOW = "strftime('%Y-%m-%dT%H:%M:%SZ')"
+# A sampled trip keeps its threshold of 0, and so stays open.
+FILE = f"""
 INSERT INTO cases VALUES (
-    :case_id, :subject, :lasting_key, :label, :driver_id, :rider_id, :amount, :time_ms, :threshold,
-    iif(:is_flagged, strftime('%Y-%m-%dT%H:%M:%SZ'), NULL), NULL
+    :case_id, :subject, :lasting_key, :label, :driver_id, :rider_id, :device_id, :card, :amount,
+    :time_ms, :threshold, iif(:is_flagged, {NOW}, NULL), NULL, NULL
 )
 ON CONFLICT (case_id) DO UPDATE SET
-    (lasting_key, label, driver_id, rider_id, amount, time_ms, threshold) =
-        (:lasting_key, :label, :driver_id, :rider_id, :amount, :time_ms, :threshold),
+    (lasting_key, label, driver_id, rider_id, device_id, card, amount, time_ms) =
+        (:lasting_key, :label, :driver_id, :rider_id, :device_id, :card, :amount, :time_ms),
+    threshold = iif(threshold = 0, 0, :threshold),
     opened = coalesce(opened, excluded.opened),
-    closed_because = iif(:is_flagged, NULL, closed_because)
+    closed_because = iif(:is_flagged, NULL, closed_because),
+    closed = iif(:is_flagged, NULL, closed)
 """
 SIGNALS = """
-SELECT cases.*, detector, kind, score, reason, is_current, match, other.driver_id AS other_driver_id
+SELECT case_id, subject, label, cases.driver_id, rider_id, device_id, card, amount, time_ms,
+    threshold, opened, closed_because, closed, detector, kind, score, reason, is_current, first_ms,
+    last_ms, other.driver_id AS other_driver_id
 FROM cases JOIN signals USING (case_id) LEFT JOIN snapshots AS other ON other.version = match
 """
 # As text, because pandas would round a column of 64-bit numbers that has a blank.
@@ -72,7 +86,7 @@ SELECT case_id, detector, subject, cases.driver_id, time_ms,
     CAST(cases.lasting_key AS TEXT) AS lasting_key,
     iif(match IS NULL, NULL, coalesce(CAST(other.lasting_key AS TEXT), '0')) AS other
 FROM cases JOIN signals USING (case_id) LEFT JOIN snapshots AS other ON other.version = match
-WHERE is_current AND subject != 'payment'
+WHERE is_current AND subject != 'payment' AND detector NOT GLOB 'rule:*' AND detector != 'sample'
 """
 
 
@@ -95,7 +109,7 @@ class FiledSignal:
 class FiledCase:
     case_id: str
     subject: str
-    """`trip`, `payment`, `driver` or `pair`."""
+    """`trip`, `payment`, `driver` or `pair`. A rule may also give `rider`, `device` or `card`."""
     label: str
     """The subject's own id."""
     threshold: float
@@ -106,6 +120,8 @@ class FiledCase:
     rider_id: str | None = None
     amount: float | None = None
     time_ms: int | None = None
+    device_id: str | None = None
+    card: str | None = None
 
 
 @dataclass(frozen=True)
@@ -136,14 +152,31 @@ class StandingCases:
         own = {name: records[0][name] for name in FiledCase.__annotations__ if name != "signals"}
         return FiledCase(**own, signals=list(map(self._signal, records)))
 
-    def ids_by_key(self, subject: str, lasting_keys: Iterable[int] | None = None) -> dict[int, str]:
-        """The cases on trips or on payments: all, or those with these keys."""
+    def ids_by_key(
+        self, subject: str, lasting_keys: Iterable[int] | None = None, flagged: bool = False
+    ) -> dict[int, str]:
+        """The cases on trips or on payments: all, those with these keys, or those ever flagged."""
         query = "SELECT lasting_key, case_id FROM cases WHERE subject = ?"
-        values = [subject]
+        query, values = query + " AND opened NOT NULL" * flagged, [subject]
         if lasting_keys is not None:
             query += " AND lasting_key IN (SELECT value FROM json_each(?))"
             values.append(json.dumps(list(lasting_keys)))
         return {row["lasting_key"]: row["case_id"] for row in self.database.rows(query, *values)}
+
+    def scores_by_key(self, subject: str) -> pd.DataFrame:
+        """By lasting key: each detector's `score_NAME`, and the highest as `fraud_probability`."""
+        query = f"""SELECT lasting_key, 'score_' || detector AS name, score
+            FROM cases JOIN signals USING (case_id)
+            WHERE subject = ? AND is_current AND detector NOT GLOB '{BY_RULE}*'"""
+        signals = self.database.read(query, subject).astype({"lasting_key": int, "score": float})
+        scores = signals.groupby(["lasting_key", "name"]).score.max().unstack()
+        return scores.assign(fraud_probability=scores.max(axis=1))
+
+    def rule_signals(self, first_ms: int, end_ms: int) -> pd.DataFrame:
+        """The `case_id` and `detector` of the rules' current signals on that time."""
+        query = f"""SELECT case_id, detector FROM signals
+            WHERE is_current AND detector GLOB '{BY_RULE}*' AND first_ms >= ? AND first_ms < ?"""
+        return self.database.read(query, first_ms, end_ms)
 
     def current_signals(self) -> pd.DataFrame:
         """What each current signal on trips or people rests on: `lasting_key` and, if any, `other`.
@@ -196,10 +229,21 @@ def retire_signals(database: sqlite3.Connection, signals: pd.DataFrame) -> None:
     named = "case_id = :case_id AND detector = :detector"
     flagged = f"SELECT 1 FROM signals WHERE {named} AND is_current AND score >= threshold"
     database.executemany(
-        f"UPDATE cases SET closed_because = :cause WHERE case_id = :case_id AND EXISTS ({flagged})",
+        f"UPDATE cases SET (closed_because, closed) = (:cause, {NOW}) "
+        f"WHERE case_id = :case_id AND EXISTS ({flagged})",
         rows,
     )
     database.executemany(f"UPDATE signals SET is_current = 0 WHERE {named}", rows)
+
+
+def close_cases(database: sqlite3.Connection, lasting_keys: Sequence[int], cause: str) -> None:
+    """Ends all signals on these trips or payments, those of rules too."""
+    query = """SELECT case_id, detector FROM cases JOIN signals USING (case_id)
+        WHERE lasting_key IN (SELECT value FROM json_each(?))"""
+    rows = map(tuple, database.execute(query, [json.dumps(lasting_keys)]))
+    retire_signals(
+        database, pd.DataFrame(rows, columns=["case_id", "detector"]).assign(cause=cause)
+    )
 
 
 def delete_cases(database: sqlite3.Connection, case_ids: Iterable[str]) -> None:
@@ -211,39 +255,53 @@ def delete_cases(database: sqlite3.Connection, case_ids: Iterable[str]) -> None:
     database.execute(f"DELETE FROM snapshots WHERE version NOT IN ({shown})")
 
 
+def people_case_id(subject: str, fleet: str, *ids: str) -> str:
+    """Two fleets may each have a driver 17. Verdicts are filed under this: never change it."""
+    return f"{subject}-{hashlib.sha256(json.dumps([fleet, *ids]).encode()).hexdigest()[:16]}"
+
+
+def time_of(snapshot: Snapshot) -> int | None:
+    """When a trip began or a payment was made, in milliseconds since 1970."""
+    return snapshot.get("start") or snapshot.get("time_ms")
+
+
 def _row_of(case: FiledCase, signal: FiledSignal) -> dict[str, object]:
     versions = [snapshot["version"] for snapshot in signal.snapshots]
+    times_ms = list(filter(None, map(time_of, signal.snapshots)))
     return {name: getattr(signal, name) for name in ("detector", "kind", "score", "reason")} | {
         "case_id": case.case_id,
         "details": json.dumps(dict(signal.details)),
         "shown": json.dumps(versions),
         "match": versions[1] if signal.has_match else None,
         "is_current": True,
+        "first_ms": min(times_ms, default=None),
+        "last_ms": max(times_ms, default=None),
     }
 
 
 def _by_case(signals: pd.DataFrame) -> pd.DataFrame:
-    signals = signals.astype(
-        {"score": float, "threshold": float, "amount": float, "is_current": bool}
-    )
+    numbers = ["score", "threshold", "amount", "time_ms", "first_ms", "last_ms"]
+    signals = signals.astype(dict.fromkeys(numbers, float) | {"is_current": bool})
     signals = signals.sort_values(
-        ["is_current", "score", "time_ms", "case_id", "detector"],
-        ascending=[False, False, True, True, True],
+        ["is_current", "score", "time_ms"], ascending=[False, False, True], kind="stable"
     )
-    flagging = signals[signals.is_current & (signals.score >= signals.threshold)]
-    cases = signals.drop_duplicates("case_id").set_index("case_id")
-    joined = {
-        name: _joined(flagging, column, separator).reindex(cases.index)
-        for name, column, separator in (("signals", "detector", " "), ("kinds", "kind", "; "))
+    is_flagging = signals.is_current & (signals.score >= signals.threshold)
+    flagging, cases = signals[is_flagging], signals.drop_duplicates("case_id").set_index("case_id")
+    on_people = flagging[~flagging.subject.isin([TRIP, PAYMENT])].groupby("case_id")
+    scores = signals[signals.is_current].pivot(index="case_id", columns="detector", values="score")
+    columns = {
+        "time": pd.to_datetime(cases.time_ms, unit="ms", utc=True),
+        "signals": _joined(flagging, "detector", " ").reindex(cases.index).fillna(""),
+        "kinds": _joined(flagging, "kind", "; ").reindex(cases.index).fillna(cases.kind),
+        "newest_ms": on_people.first_ms.max().reindex(cases.index),
+        "until_ms": on_people.last_ms.max().reindex(cases.index),
     }
-    return (
-        cases.drop(columns=["lasting_key", "match", "time_ms"])
-        .rename(columns={"score": "probability", "reason": "reasons"})
-        .assign(
-            time=pd.to_datetime(cases.time_ms.astype(float), unit="ms", utc=True),
-            signals=joined["signals"].fillna(""),
-            kinds=joined["kinds"].fillna(cases.kind),
-        )
+    for name in ("opened", "closed"):
+        columns[name] = pd.to_datetime(cases[name], utc=True, format="ISO8601")
+    columns["closed"] = columns["closed"].where(columns["signals"] == "")
+    cases = cases.drop(columns=["time_ms", "first_ms", "last_ms"]).assign(**columns)
+    return cases.rename(columns={"score": "probability", "reason": "reasons"}).join(
+        scores.add_prefix("score_")
     )
 
 

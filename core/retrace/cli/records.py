@@ -1,5 +1,6 @@
 """The commands on what a workspace keeps: cases, runs, fleets, erasure and backups."""
 
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,10 +9,11 @@ from cyclopts import App, Parameter
 from retrace.cli.options import Out, Session, Summary, command
 from retrace.cli.output import say, wrote
 from retrace.errors import RetraceError
+from retrace.settings.cases import QueueFilter
 
 cases = App("cases", help="List the standing cases.")
 runs = App("runs", help="List and delete stored runs.")
-fleets = App("fleets", help="List fleets, and set for how long they keep their data.")
+fleets = App("fleets", help="List fleets, report on one, or set for how long it keeps its data.")
 deliveries = App("deliveries", help="List what a fleet was given, or withdraw some of it.")
 Yes = Annotated[bool, Parameter(help="Confirm it. It cannot be undone.")]
 Name = Annotated[str, Parameter(help="The fleet's name.")]
@@ -23,15 +25,16 @@ def list_cases(
     session: Session,
     *,
     out: Out,
-    status: Literal["open", "decided", "closed", "all"] = "open",
+    status: Literal["open", "decided", "closed", "suppressed", "all"] = "open",
     fleet: str | None = None,
+    filters: QueueFilter,
 ) -> Summary:
-    """Write a row for each case, the most probable first.
+    """Write a row for each case, the largest expected loss first.
 
     :param status: Which cases.
     :param fleet: Only this fleet's. By default, those of all fleets.
     """
-    return wrote(len(session.workspace.cases(status, fleet=fleet, out=out)), "cases", out)
+    return wrote(len(session.workspace.cases(status, filters, fleet=fleet, out=out)), "cases", out)
 
 
 @runs.command(name="list")
@@ -58,6 +61,30 @@ def delete_runs(session: Session, ids: Annotated[list[str], Parameter("ID")], /)
 def list_fleets(session: Session, *, out: Out) -> Summary:
     """Write a row for each fleet."""
     return wrote(len(session.workspace.fleets(out=out)), "fleets", out)
+
+
+@fleets.command
+@command
+def overview(
+    session: Session,
+    *,
+    out: Path,
+    fleet: Name = "main",
+    first: date | None = None,
+    last: date | None = None,
+) -> Summary:
+    """Write the lead's report as one HTML file.
+
+    :param out: The file to write.
+    :param first: Its first day, as 2027-01-31. By default, it covers thirty days.
+    :param last: Its last day. By default, today.
+    """
+    if out.suffix.lower() != ".html":
+        raise RetraceError(f"The name of the output, {out}, must end in .html.")
+    report = session.workspace.fleet(fleet).overview(first, last)
+    out.write_text(report.to_html(), "utf-8")
+    say(f"Wrote the overview to {out}")
+    return {name: float(figure) for name, figure in report.figures.items()}
 
 
 @fleets.command

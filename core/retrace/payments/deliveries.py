@@ -25,19 +25,19 @@ from retrace.payments.keys import QUARTER_HOUR_S, plain_header
 from retrace.payments.labels import UNKNOWN
 from retrace.payments.layout import Layout
 from retrace.payments.table import Payments, own
+from retrace.settings.cases import PAYMENTS
 from retrace.settings.payments import DAY_S
 from retrace.store.fleets import SIMULATED, FleetFolder
 from retrace.store.folders import WorkspaceFolder
 from retrace.store.history import KEY, REMOVED, REPEATED, ROWS, Delivery, Revision, digest_of
 from retrace.store.reading import conformed, read_stored
 
-PAYMENTS = "payments"
 STORED = pa.schema(
     {KEY: "int64", "id": "string", "time": "float64", "amount": "float64", "label": "int8"}
 )
 # What a delivery does to each row. The first two are stored rows.
 KEPT, OUTDATED, ADDED, LABELLED, UNCHANGED = range(5)
-LATEST_DAY = 10**9
+LATEST_DAY, LATEST_S = 10**9, 1e10
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,13 @@ class ReceivedPayments:
         parts = self.rows.map(_summary).collect().to_pandas()
         totals = {"rows": "sum", "labels": "sum", "first": "min", "last": "max"}
         return parts.groupby("change").agg(totals)
+
+    @property
+    def days(self) -> range:
+        """Those of the delivered payments."""
+        delivered = self.known[self.known.index >= ADDED]
+        first, last = _days(np.array([delivered["first"].min(), delivered["last"].max()], float))
+        return range(first, last + 1)
 
     def write(self, revision: Revision) -> None:
         """An earlier delivery again adds nothing, unless the fleet has lost some of its rows."""
@@ -143,6 +150,13 @@ def related_payments(
             found.append(conformed(schema, reader.read()).filter(shares))
     names = {plain_header(header): own(header) for header in entities}
     return pa.concat_tables(found).rename_columns(names).sort_by("time")
+
+
+def timestamps(times_s: np.ndarray) -> pa.Array:
+    """Blank where a payment has no time, or one that is no date."""
+    is_dated = (times_s > EARLIEST_EPOCH_S) & (times_s < LATEST_S)
+    times_ms = np.where(is_dated, 1000 * times_s, 0).round().astype(np.int64)
+    return pa.array(times_ms, pa.timestamp("ms", "UTC"), mask=~is_dated)
 
 
 def _entities(layout: Layout) -> dict[str, str]:

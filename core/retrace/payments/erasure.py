@@ -12,11 +12,12 @@ import pyarrow.parquet as pq
 
 from retrace.arrays.tables import overwritten
 from retrace.cases.standing import PAYMENT, delete_cases
-from retrace.payments.deliveries import PAYMENTS, STORED
+from retrace.payments.deliveries import STORED
 from retrace.payments.keys import plain_header
 from retrace.payments.labels import UNKNOWN
 from retrace.payments.stored import MODEL, SCORES, PaymentRun
 from retrace.payments.table import own
+from retrace.settings.cases import PAYMENTS
 from retrace.store.erasure import (
     CARD,
     DRIVER,
@@ -56,6 +57,10 @@ class PaymentErasure:
                 entities = json.loads(row["content"])["entities"]
                 if self.person.id in map(entities.get, self._of_role(entities)):
                     found.append(row["case_id"])
+            own = "SELECT case_id FROM cases WHERE subject = ? AND card = ?"
+            found += [
+                row["case_id"] for row in fleet.database.rows(own, self.person.role, self.person.id)
+            ]
         return found
 
     def erase(self) -> int:
@@ -64,6 +69,7 @@ class PaymentErasure:
         for fleet in self.fleets:
             with fleet.committing() as database:
                 delete_cases(database, going)
+                self.person.unname_fleet(database)
             fleet.database.compact()
             for path in history_files(fleet, PAYMENTS):
                 names = [it for it in pq.read_schema(path).names if it not in STORED.names]

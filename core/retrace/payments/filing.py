@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from retrace.cases.standing import (
     PAYMENT,
     FiledCase,
     FiledSignal,
     Snapshot,
+    close_cases,
     file_cases,
     retire_signals,
 )
 from retrace.engine.session import Engine
 from retrace.errors import DamagedError
-from retrace.io.values import EARLIEST_EPOCH_S
 from retrace.payments.deliveries import (
     LABELLED,
     OUTDATED,
@@ -29,6 +30,7 @@ from retrace.payments.deliveries import (
     history_name,
     receive,
     related_payments,
+    timestamps,
 )
 from retrace.payments.evaluation import moment
 from retrace.payments.history import MEMORY_S
@@ -45,7 +47,6 @@ from retrace.store.reading import read_stored
 DETECTOR = "model"
 CORRECTED, LABEL_ARRIVED = "The payment was corrected.", "Its label has arrived."
 SCORED_AGAIN, WITHDRAWN = "It was scored again.", "Its delivery was withdrawn."
-LATEST_S = 1e10
 
 
 def case_ids(
@@ -70,38 +71,41 @@ def case_ids(
 
 def standing_cases(payments: Payments, cases: pa.Table, threshold: float) -> list[FiledCase]:
     """`cases` are a run's, and `payments` those that it keeps."""
-    table, layout, rows = payments.table, payments.layout, cases["row"].to_numpy()
+    versions = cases["key"].to_numpy().view(np.int64).tolist()
+    keys = pc.coalesce(cases[KEY], pa.array(versions, pa.int64())).to_pylist()
+    shown = snapshots_of(payments.table, payments.layout, cases["row"].to_numpy(), versions, keys)
+    return [
+        payment_case(
+            it["case_id"],
+            FiledSignal(DETECTOR, it["kind"], it["probability"], it["reasons"], [payment]),
+            threshold,
+        )
+        for it, payment in zip(cases.to_pylist(), shown, strict=True)
+    ]
+
+
+def snapshots_of(
+    table: pa.Table, layout: Layout, rows: np.ndarray, versions: list[int], keys: list[int]
+) -> list[Snapshot]:
+    """Those of some rows of a whole file, each with its version and lasting key."""
     identities = identities_of(table, layout, rows) if len(rows) else []
-    history, filed = history_name(layout), []
-    for case, payment, identity in zip(
-        cases.to_pylist(), table.take(rows).to_pylist(), identities, strict=True
-    ):
-        version = int(np.uint64(case["key"]).view(np.int64))
-        snapshot: Snapshot = {name: payment[name] for name in ("id", "time", "amount")} | {
-            "version": version,
-            KEY: version if case[KEY] is None else case[KEY],
-            "history": history,
-            "entities": {header: payment[own(header)] for header in layout.roles.entities},
-            "details": _details(layout, payment),
-            "identity": identity.to_json(),
-        }
-        signal = FiledSignal(
-            DETECTOR, case["kind"], case["probability"], case["reasons"], [snapshot]
+    chosen, history, snapshots = table.take(rows), history_name(layout), []
+    times_ms = timestamps(chosen["time"].to_numpy()).cast(pa.int64()).to_pylist()
+    for at, payment in enumerate(chosen.to_pylist()):
+        entities = {header: payment[own(header)] for header in layout.roles.entities}
+        snapshots.append(
+            {name: payment[name] for name in ("id", "time", "amount")}
+            | {"version": versions[at], KEY: keys[at], "time_ms": times_ms[at], "history": history}
+            | {"entities": entities, "card": next(iter(entities.values()), None)}
+            | {"details": _details(layout, payment), "identity": identities[at].to_json()}
         )
-        is_dated = EARLIEST_EPOCH_S < payment["time"] < LATEST_S
-        filed.append(
-            FiledCase(
-                case["case_id"],
-                PAYMENT,
-                case["label"],
-                threshold,
-                [signal],
-                snapshot[KEY],
-                amount=payment["amount"],
-                time_ms=round(1000 * payment["time"]) if is_dated else None,
-            )
-        )
-    return filed
+    return snapshots
+
+
+def payment_case(case_id: str, signal: FiledSignal, threshold: float) -> FiledCase:
+    payment = signal.snapshots[0]
+    own_cells = {name: payment[name] for name in (KEY, "amount", "time_ms", "card")}
+    return FiledCase(case_id, PAYMENT, payment["id"], threshold, [signal], **own_cells)
 
 
 def deliver(payments: Payments, fleet: FleetFolder, engine: Engine) -> None:
@@ -146,10 +150,10 @@ def withdraw_payments(fleet: FleetFolder, revision: Revision, engine: Engine) ->
         read_stored(history, parts, pa.schema({KEY: "int64"}), engine).rows.collect()[KEY]
         for parts in (before, after)
     )
-    ids = fleet.cases.ids_by_key(PAYMENT)
-    gone = np.intersect1d(np.setdiff1d(was, now), np.array(list(ids), np.int64)).tolist()
+    with_cases = np.array(list(fleet.cases.ids_by_key(PAYMENT)), np.int64)
+    gone = np.intersect1d(np.setdiff1d(was, now), with_cases).tolist()
     with fleet.committing(revision) as database:
-        _close(database, {ids[key]: WITHDRAWN for key in gone})
+        close_cases(database, gone, WITHDRAWN)
 
 
 def timeline(fleet: FleetFolder, payment: Snapshot, entity: str) -> pa.Table:

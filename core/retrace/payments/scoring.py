@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from retrace.engine.batches import Batches
+from retrace.cases.lists import unflagged
+from retrace.cases.rules import apply_rules
+from retrace.engine.batches import Batches, Kernel
 from retrace.engine.jobs import Progress, wait_for_spark
 from retrace.engine.session import Engine
 from retrace.errors import DamagedError
 from retrace.io.outputs import Output, write
 from retrace.learn.model import Model
-from retrace.payments.deliveries import ReceivedPayments, fleet_of, has_history, receive
+from retrace.payments.deliveries import ReceivedPayments, fleet_of, has_history, receive, timestamps
 from retrace.payments.features import asking
 from retrace.payments.filing import case_ids, file_payments, standing_cases
 from retrace.payments.history import PERIODS_S
@@ -23,8 +25,9 @@ from retrace.payments.keys import keys_of
 from retrace.payments.labels import UNKNOWN
 from retrace.payments.reasons import Explainer, span
 from retrace.payments.reviewed import labels_by_key
+from retrace.payments.rule_source import StoredPayments
 from retrace.payments.stored import SCORES, FraudModel, PaymentRun
-from retrace.payments.table import Payments
+from retrace.payments.table import Payments, own
 from retrace.store.fleets import MAIN
 from retrace.store.folders import WorkspaceFolder
 from retrace.store.history import KEY
@@ -88,7 +91,9 @@ def score(
             asked, count = received.for_features(verdicts), received.count
         progress(0.3, "Scoring")
         featured = model.features.of_batches(asked.distribute(engine), count)
-        judged = featured.map(partial(_judge, model.classifier, model.explainer))
+        judge = partial(_judge, model.classifier, model.explainer)
+        cards = [own(header) for header in payments.layout.roles.entities[:1]]
+        judged = featured.map(partial(_unless_allowed, judge, fleet.lists.entries(), cards))
         judged = judged.cache() if payments.on_spark else Batches.of(judged.collect())
         progress(0.9, "Saving the scores")
         if out:
@@ -98,6 +103,8 @@ def score(
         ids = pa.array(case_ids(kept, cases, fleet, workspace), pa.string())
         cases = cases.append_column("case_id", ids)
         file_payments(fleet, received, standing_cases(kept, cases, threshold))
+        if received:
+            apply_rules(StoredPayments(fleet, payments.simulated), received.days)
         metadata = extent_metadata(not payments.on_spark, out) | {
             "kind": SCORES,
             "name": payments.name,
@@ -141,6 +148,15 @@ def needing_review(payments: pa.Table) -> np.ndarray:
     """Payments that have a label need none, unless all have one."""
     waiting = payments["label"].to_numpy() == UNKNOWN
     return waiting | ~waiting.any()
+
+
+def _unless_allowed(
+    judge: Kernel, lists: pd.DataFrame, cards: list[str], featured: pa.Table
+) -> pa.Table:
+    """A kernel. `cards` names the column of the card, if there is one."""
+    who = featured.select(cards).rename_columns(["card"] * len(cards))
+    who = who.append_column("time", timestamps(featured["time"].to_numpy()))
+    return unflagged(lists, judge(featured), who, LOWEST_EXPLAINED)
 
 
 def _judge(classifier: Model, explainer: Explainer, featured: pa.Table) -> pa.Table:

@@ -1,9 +1,9 @@
 """Every setting, declared once. Nothing here imports a numerical library, so `--help` is quick."""
 
-from retrace.settings import payments, reading, recommend, similarity, text, trips
+from retrace.settings import cases, payments, reading, recommend, similarity, text, trips
 from retrace.settings.base import Setting, Settings
 
-__all__ = ["payments", "reading", "recommend", "similarity", "text", "trips"]
+__all__ = ["cases", "payments", "reading", "recommend", "similarity", "text", "trips"]
 
 
 def all_declared() -> dict[str, Setting]:

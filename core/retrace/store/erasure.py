@@ -22,6 +22,7 @@ from retrace.store.partials import sweep
 
 ERASED = "(erased)"
 ROLES = DRIVER, RIDER, CARD = "driver", "rider", "card"
+TEXTS = [("deliveries", "name"), ("signals", "reason"), ("list_entries", "reason")]
 # A shorter id, or a shorter number, is also a word or a figure of ordinary sentences.
 UNMISTAKABLE = re.compile(r"(?!\d{1,5}$).{3,}", re.DOTALL)
 
@@ -76,8 +77,14 @@ class Person:
             write_file(json.dumps(metadata), stored.folder / METADATA_FILE)
 
     def unname_fleet(self, database: sqlite3.Connection) -> None:
+        theirs = "id = ? AND role IN (?, ? || '_id')"
+        database.execute(
+            f"DELETE FROM list_entries WHERE {theirs}", [self.id, self.role, self.role]
+        )
+        named = [f'"value": {json.dumps(it)}' for it in (self.id, ERASED)]
+        database.execute("UPDATE rules SET definition = replace(definition, ?, ?)", named)
         database.create_function("unnamed", 1, self.unnamed)
-        for table, name in (("deliveries", "name"), ("signals", "reason")):
+        for table, name in TEXTS:
             mentions = f"instr({name}, ?)"
             database.execute(
                 f"UPDATE {table} SET {name} = unnamed({name}) WHERE {mentions}", [self.id]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from retrace.cases import standing
+from retrace.cases import lists, rulebook, standing
 from retrace.cases.standing import StandingCases
 from retrace.engine.jobs import Progress
 from retrace.errors import RetraceError
@@ -26,6 +26,11 @@ from retrace.store.partials import sweep
 MAIN, SIMULATED = "main", "simulated"
 NAME_FILE, DATABASE_FILE = "name.txt", "fleet.sqlite"
 SCHEMA = "CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value);"
+DAILY_COUNTS = """
+SELECT day, sum(iif(holds = 'rows', rows, -rows)) AS total FROM parts
+WHERE history GLOB ? AND holds != 'repeated' AND day BETWEEN 0 AND 100000
+GROUP BY day HAVING total > 0
+"""
 WAY_OUT = (
     "Restore a backup into a new workspace. Or move this file's folder away and give the fleet's "
     "files again: the verdicts are kept elsewhere, and return to their cases."
@@ -50,7 +55,7 @@ class FleetFolder:
 
     @property
     def database(self) -> Database:
-        schema = SCHEMA + history.SCHEMA + standing.SCHEMA
+        schema = SCHEMA + history.SCHEMA + standing.SCHEMA + lists.SCHEMA + rulebook.SCHEMA
         return Database(self.folder / DATABASE_FILE, schema, WAY_OUT)
 
     @property
@@ -59,6 +64,23 @@ class FleetFolder:
 
     def history(self, name: str) -> History:
         return History(self.folder, self.database, name)
+
+    @property
+    def rules(self) -> rulebook.Rulebook:
+        return rulebook.Rulebook(self.database)
+
+    @property
+    def lists(self) -> lists.Lists:
+        return lists.Lists(self.database)
+
+    def histories(self, holds: str) -> list[History]:
+        """That of its `trips`, or those of its `payments`."""
+        query = "SELECT DISTINCT history FROM deliveries WHERE history GLOB ?"
+        return list(map(self.history, self.database.read(query, f"{holds}*").history))
+
+    def daily_counts(self, holds: str) -> pd.Series:
+        """The number of its `trips` or `payments` on each day that has any, counted from 1970."""
+        return self.database.read(DAILY_COUNTS, f"{holds}*").astype(int).set_index("day").total
 
     def deliveries(self) -> pd.DataFrame:
         """The newest is first."""

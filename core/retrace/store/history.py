@@ -64,6 +64,11 @@ class Part(NamedTuple):
     holds: str
     rows: int = 0
 
+    @property
+    def way_out(self) -> str:
+        """What to do if it is damaged."""
+        return f"Give the file of delivery {self.delivery} again, or withdraw that delivery."
+
 
 @dataclass(frozen=True)
 class Delivery:
@@ -97,6 +102,12 @@ class Reader:
         if self.removals:
             rows = rows.filter(~np.isin(rows[KEY], _keys(self.folder, self.removals)))
         return rows.append_column("delivery", [np.full(len(rows), self.part.delivery)])
+
+    def with_keys(self, keys: np.ndarray) -> pa.Table:
+        """The rows with these lasting keys. Only their row groups are read."""
+        at = np.flatnonzero(np.isin(_keys(self.folder, [self.part]), keys))
+        rows = self.read(groups=np.unique(at // GROUP_ROWS).tolist())
+        return rows.filter(np.isin(rows[KEY], keys))
 
     def find(self, wanted: str) -> pa.Table | None:
         """The rows that have this id in any column, if there is one."""
@@ -296,8 +307,7 @@ def insert(database: sqlite3.Connection, table: str, rows: Sequence[dict[str, ob
 def _read(
     folder: Path, part: Part, columns: list[str] | None = None, groups: list[int] | None = None
 ) -> pa.Table:
-    way_out = f"Give the file of delivery {part.delivery} again, or withdraw that delivery."
-    return read_table(folder / part.file, way_out, columns, groups)
+    return read_table(folder / part.file, part.way_out, columns, groups)
 
 
 def _keys(folder: Path, parts: Sequence[Part]) -> np.ndarray:

@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 
 from retrace.arrays.tables import overwritten, replaced
 from retrace.cases.standing import TRIP, delete_cases
+from retrace.settings.cases import TRIPS
 from retrace.store.erasure import DRIVER, ERASED, Person, history_files, read_to_erase, rewrite
 from retrace.store.fleets import FleetFolder
 from retrace.store.folders import StoredFolder, WorkspaceFolder
 from retrace.store.history import write_part
 from retrace.store.partials import discard
 from retrace.trips.dataset import REPAIRS
-from retrace.trips.scan.history import TRIPS
 from retrace.trips.scan.versions import case_id_of
 
 STATUS = "Erased"

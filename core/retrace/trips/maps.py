@@ -59,6 +59,12 @@ def one_over_others(trips: pa.Table, view: View) -> list[pydeck.Layer]:
     return [_lines("others", paths[1:], BLUE, 3), _lines("first", paths[:1], ORANGE, 3)]
 
 
+def flagged_routes(trips: pa.Table, is_flagged: np.ndarray, view: View) -> list[pydeck.Layer]:
+    """The flagged ones in orange, on top of the others in blue."""
+    usual, flagged = (_paths(trips.filter(chosen), view) for chosen in (~is_flagged, is_flagged))
+    return [_lines("usual", usual, BLUE, 2), _lines("flagged", flagged, ORANGE, 3)]
+
+
 def two_routes(trips: pa.Table, view: View) -> list[pydeck.Layer]:
     """Blue, then orange: thinner and on top, so that both show where they coincide."""
     (first_label, first), (second_label, second) = paths = _paths(trips, view)

@@ -10,15 +10,15 @@ from retrace.cases.standing import FiledCase, FiledSignal
 from retrace.engine.batches import Batches
 from retrace.engine.session import Engine
 from retrace.errors import DamagedError
+from retrace.settings.cases import TRIPS
 from retrace.store.folders import StoredFolder, WorkspaceFolder
 from retrace.store.reading import conformed
 from retrace.trips.dataset import Dataset
 from retrace.trips.detectors.overlap import TWO_PLACES
 from retrace.trips.scan.delivery import Received, receive
-from retrace.trips.scan.filing import CORRECTED, Filing, file, trip_case
-from retrace.trips.scan.history import TRIPS
+from retrace.trips.scan.filing import CORRECTED, Filing, file
 from retrace.trips.scan.run_cases import run_tables
-from retrace.trips.scan.versions import snapshots_of, trip_schema, versions_of
+from retrace.trips.scan.versions import snapshots_of, trip_case, trip_schema, versions_of
 
 OLD_TABLES = ["cases", "traces", "replaced"]
 SHOWN, DETAILS = ["suspect", "other", "honest_twin"], ["east_m", "north_m"]

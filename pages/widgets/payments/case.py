@@ -14,14 +14,18 @@ from retrace.api.views.storage import FleetFolder
 
 def show_payment_case(fleet: FleetFolder, case: FiledCase) -> None:
     signal = case.signals[0]
+    if not signal.snapshots:
+        st.info("The payments that this case showed have been erased.")
+        return
     payment: dict[str, Any] = dict(signal.snapshots[0], probability=signal.score)
     colour = "red" if signal.score >= case.threshold else "gray"
     st.subheader(
-        f"Payment {plain(case.label)} :{colour}-badge[{percent(signal.score)}]", anchor=False
+        f"{case.subject.capitalize()} {plain(case.label)} :{colour}-badge[{percent(signal.score)}]",
+        anchor=False,
     )
     evidence, history = st.columns([2, 3], gap="medium")
     with evidence:
-        st.markdown(plain(signal.reason))
+        st.markdown(plain(" ".join(each.reason for each in case.signals)))
         details = pd.DataFrame(payment["details"].items(), columns=["Column", "Value"])
         st.dataframe(details, hide_index=True, placeholder="", alt="The payment's columns")
     entities = [name for name, entity in payment["entities"].items() if entity]

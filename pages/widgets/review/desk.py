@@ -4,18 +4,17 @@ import secrets
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from urllib.parse import quote, unquote
 
 import pandas as pd
 import streamlit as st
 
-from pages.widgets.common.access import user_name
 from pages.widgets.common.downloads import download_csv
 from pages.widgets.common.text import plain, show_error
+from pages.widgets.review.names import reviewer
 from pages.widgets.review.presses import TOOLBAR_KEY, guard_toolbar, release_toolbar, verdict_key
 from pages.widgets.review.session import Visit, desk_session
 from retrace.api.views.app import services
-from retrace.api.views.cases import CLAIM_S, FRAUD, LEGITIMATE, UNSURE, Subject
+from retrace.api.views.cases import CLAIM_S, FRAUD, LEGITIMATE, UNSURE, FleetQueue, Subject
 from retrace.api.views.cases import queue as desk
 from retrace.errors import ConflictError, RetraceError
 
@@ -27,36 +26,25 @@ BUTTONS = {
 SKIP_KEY, UNDO_KEY = "N", "Z"
 QUEUE_ROWS = 500
 SHOWN_REFUSALS = 3
-NAME_COOKIE = "retrace_reviewer"
-YEAR_S = 365 * 24 * 3600
 
 
-def reviewer_name() -> str:
-    """Asks for a name where nobody signs in. A cookie keeps it, as a link must not pass it on."""
-    if user_name():
-        return user_name()
-    label = "Your name"
-    with st.container(width=170, gap=None):
-        name = st.text_input(
-            label,
-            _remembered_name(),
-            key="reviewer",
-            on_change=lambda: desk_session().report(""),
-            placeholder=label,
-            label_visibility="collapsed",
-            icon=":material/person:",
-            persist_state="session",
-            max_chars=80,
-        ).strip()
-        if name or _remembered_name():
-            cookie = f"{NAME_COOKIE}={quote(name)}; max-age={YEAR_S}; path=/; samesite=lax"
-            st.html(f"<script>document.cookie = '{cookie}'</script>", unsafe_allow_javascript=True)
-    return name
+def review(
+    source: FleetQueue,
+    cases: pd.DataFrame,
+    queue: pd.DataFrame,
+    is_chosen: bool,
+    show_case: Callable[[pd.DataFrame, str], None],
+) -> None:
+    """`queue` is those of the `cases` that pass the filters.
 
-
-def review(cases: pd.DataFrame, queue: pd.DataFrame, show_case: Callable[[str], None]) -> None:
-    """`cases` have their verdicts; `queue` is those that pass the filters."""
+    Unless it `is_chosen` by owner, state or people, it leaves out what is with somebody else.
+    """
+    queue = queue if is_chosen else desk.for_reviewer(queue, reviewer())
     subject = st.query_params.get("case")
+    if subject and subject not in cases.index:  # It may be one that was never flagged.
+        cases = pd.concat(
+            [cases, FleetQueue(source.fleet, services().store.verdicts, only=[subject]).cases()]
+        )
     if subject and subject not in cases.index:
         st.warning("There is no such case here.")
     if subject not in cases.index:
@@ -64,24 +52,24 @@ def review(cases: pd.DataFrame, queue: pd.DataFrame, show_case: Callable[[str], 
     if subject:
         st.query_params["case"] = subject
     visit = desk_session().open(subject, int(cases.seen[subject]) if subject else 0)
-    _toolbar(cases, queue, visit)
+    _toolbar(cases, queue, visit, partial(_advance, source, queue.index, subject))
     if visit.problem:
         show_error(visit.problem)
     if subject:
         _hold(subject)
-        if cases.seen[subject]:
-            _show_history(subject)
-        show_case(subject)
+        show_case(cases, subject)
         release_toolbar(visit.key)
     else:
-        st.success("No case is waiting. Each in this queue is decided, or open at another desk.")
+        st.success(
+            "No case is waiting. Each in this queue is decided, on hold, or with somebody else."
+        )
 
 
 def record(subjects: list[Subject], verdict: str, then: Callable[[], None]) -> None:
     """A button's callback. `subjects` are as the reviewer saw them, and `then` follows a save."""
     tab = desk_session()
     try:
-        ids = services().store.verdicts.record(subjects, verdict, tab.note(), _reviewer())
+        ids = services().store.verdicts.record(subjects, verdict, tab.note(), reviewer())
     except ConflictError as error:
         way_out = "Decide again to overrule." if len(subjects) == 1 else "Try again for the rest."
         tab.end_visit(f"{error} {way_out}", keep_note=True)
@@ -112,7 +100,9 @@ def show_precision(cases: pd.DataFrame, simulated: bool) -> None:
     )
 
 
-def _toolbar(cases: pd.DataFrame, queue: pd.DataFrame, visit: Visit) -> None:
+def _toolbar(
+    cases: pd.DataFrame, queue: pd.DataFrame, visit: Visit, advance: Callable[[], None]
+) -> None:
     tab = desk_session()
     with st.container(horizontal=True, vertical_alignment="center", key=TOOLBAR_KEY):
         for verdict, (key, icon) in BUTTONS.items():
@@ -120,7 +110,7 @@ def _toolbar(cases: pd.DataFrame, queue: pd.DataFrame, visit: Visit) -> None:
                 verdict.capitalize(),
                 key=verdict_key(verdict, visit.key),
                 on_click=_decide,
-                args=(cases, queue, visit, verdict),
+                args=(cases, visit, verdict, advance),
                 type="primary" if verdict == FRAUD else "secondary",
                 icon=icon,
                 shortcut=key,
@@ -132,10 +122,10 @@ def _toolbar(cases: pd.DataFrame, queue: pd.DataFrame, visit: Visit) -> None:
             placeholder="Note for the verdict (optional)",
             label_visibility="collapsed",
         )
-        skip = partial(_skip, queue, visit.subject)
+        skip = partial(_skip, advance)
         st.button("Skip", on_click=skip, shortcut=SKIP_KEY, disabled=not visit.subject)
         st.button("Undo", on_click=_undo, shortcut=UNDO_KEY, disabled=not tab.undo)
-        waiting = queue.verdict.isna().sum()
+        waiting = desk.are_waiting(queue).sum()
         listing = st.popover(
             f"Queue ({waiting:,})", key="queue", on_change="rerun", icon=":material/list:"
         )
@@ -149,7 +139,7 @@ def _toolbar(cases: pd.DataFrame, queue: pd.DataFrame, visit: Visit) -> None:
 
 
 def _show_queue(queue: pd.DataFrame) -> None:
-    shown = queue.sort_values("verdict", na_position="first", kind="stable").head(QUEUE_ROWS)
+    shown = queue.iloc[(~desk.are_waiting(queue)).to_numpy().argsort(kind="stable")[:QUEUE_ROWS]]
 
     def open_selected() -> None:
         for row in st.session_state.queue_rows.selection.rows:
@@ -172,36 +162,27 @@ def _show_queue(queue: pd.DataFrame) -> None:
     )
 
 
-def _show_history(subject: str) -> None:
-    entries = [
-        f"**{entry.verdict.capitalize() if isinstance(entry.verdict, str) else 'Taken back'}**, "
-        + plain(f"{entry.reviewer}, {entry.at[:16].replace('T', ' ')} UTC. {entry.note}")
-        for entry in services().store.verdicts.history(subject).head(3).itertuples()
-    ]
-    st.info("  \n".join(entries), icon=":material/history:")
-
-
 @st.fragment(run_every=CLAIM_S / 3)
 def _hold(subject: str) -> None:
-    services().store.verdicts.claim(_tab(), subject, _reviewer())
+    services().store.verdicts.claim(_tab(), subject, reviewer())
     if subject in (others := _open_elsewhere()):
         st.warning(f"{plain(others[subject] or 'Somebody else')} also has this case open.")
 
 
-def _decide(cases: pd.DataFrame, queue: pd.DataFrame, visit: Visit, verdict: str) -> None:
+def _decide(cases: pd.DataFrame, visit: Visit, verdict: str, advance: Callable[[], None]) -> None:
     if desk_session().is_open(visit):
         (subject,) = desk.subjects_of(cases.loc[[visit.subject]])
         as_opened = replace(subject, seen=visit.seen)
-        record([as_opened], verdict, partial(_advance, queue, visit.subject))
+        record([as_opened], verdict, advance)
 
 
-def _skip(queue: pd.DataFrame, subject: str | None) -> None:
+def _skip(advance: Callable[[], None]) -> None:
     desk_session().end_visit()
-    _advance(queue, subject)
+    advance()
 
 
-def _advance(queue: pd.DataFrame, subject: str | None) -> None:
-    fresh = desk.with_verdicts(queue, services().store.verdicts)
+def _advance(source: FleetQueue, queue: pd.Index, subject: str | None) -> None:
+    fresh = source.cases()[["status"]].reindex(queue)
     st.query_params["case"] = desk.next_case(fresh, subject, _open_elsewhere()) or ""
 
 
@@ -210,7 +191,7 @@ def _undo() -> None:
     if not tab.undo:
         return
     try:
-        undone = services().store.verdicts.undo(tab.undo[-1], _reviewer())
+        undone = services().store.verdicts.undo(tab.undo[-1], reviewer())
     except RetraceError as error:
         tab.report(str(error))
         return
@@ -227,15 +208,7 @@ def _undo() -> None:
 
 
 def _open_elsewhere() -> dict[str, str]:
-    return services().store.verdicts.open_elsewhere(_tab(), _reviewer())
-
-
-def _reviewer() -> str:
-    return user_name() or str(st.session_state.get("reviewer", "")).strip()
-
-
-def _remembered_name() -> str:
-    return unquote(st.context.cookies.get(NAME_COOKIE, ""))
+    return services().store.verdicts.open_elsewhere(_tab(), reviewer())
 
 
 def _tab() -> str:

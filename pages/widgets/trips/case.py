@@ -3,10 +3,11 @@
 import streamlit as st
 
 from pages.widgets.common.downloads import download
-from pages.widgets.common.drawing import show_chart, show_map, street_map_switch
+from pages.widgets.common.drawing import show_map, street_map_switch
+from pages.widgets.common.evidence import show_evidence
 from pages.widgets.common.text import percent, plain
 from retrace.api.views.app import services
-from retrace.api.views.cases import Chart, Evidence, FiledCase, FiledSignal, Map, Table
+from retrace.api.views.cases import Evidence, FiledCase, FiledSignal, Map
 from retrace.api.views.storage import FleetFolder
 from retrace.api.views.trips import (
     DAY_MS,
@@ -16,11 +17,13 @@ from retrace.api.views.trips import (
     Traces,
     View,
     cars,
-    driver_history,
-    figures,
     one_over_others,
     traces_of,
+    trips_near,
 )
+
+STREETS_MS = 90 * DAY_MS
+"""Streets hardly change, so the cases of this long a time share one set of them."""
 
 
 def show_trip_case(fleet: FleetFolder, filed: FiledCase) -> None:
@@ -29,11 +32,14 @@ def show_trip_case(fleet: FleetFolder, filed: FiledCase) -> None:
         badges = " ".join(map(_badge, filed.signals))
         st.subheader(f"{plain(case.title)} {badges}", anchor=False, width="stretch")
         style_url = street_map_switch()
-        history = services().store.verdicts.history
+        trail = services().workspace.desk.trail
         download(
-            "Export case", lambda: case.to_html(history(case.id)), f"{case.id}.html", "tertiary"
+            "Export case",
+            lambda: case.to_html(trail(case.id).to_pandas()),
+            f"{case.id}.html",
+            "tertiary",
         )
-    streets = _streets(fleet.name, fleet.changed_ns, (filed.time_ms or 0) // DAY_MS, case)
+    streets = streets_near(fleet, filed.time_ms)
     for signal in (strongest, *others):
         pieces = case.evidence_of(signal)
         has_map = any(isinstance(piece, Map) for piece in pieces)
@@ -43,36 +49,32 @@ def show_trip_case(fleet: FleetFolder, filed: FiledCase) -> None:
             with routes if isinstance(piece, Map) else evidence:
                 _show(piece, f"{case.id} {signal.detector} {number}", streets, style_url)
         if signal is strongest and filed.driver_id:
-            with evidence:
-                _driver(fleet, filed.driver_id, filed.time_ms)
+            query = {"fleet": fleet.name, "id": filed.driver_id, "as": "driver"}
+            label = f"Profile of driver {plain(filed.driver_id)}"
+            evidence.page_link(
+                "pages/search.py", label=label, icon=":material/person:", query_params=query
+            )
 
 
 def _badge(signal: FiledSignal) -> str:
     colour = "red" if signal.score >= FLAGGED else "gray"
-    return f":{colour}-badge[{signal.kind}, {percent(signal.score)}]"
+    return f":{colour}-badge[{plain(signal.kind)}, {percent(signal.score)}]"
+
+
+def streets_near(fleet: FleetFolder, time_ms: int | None) -> Traces:
+    return _streets(fleet.name, fleet.changed_ns, (time_ms or 0) // STREETS_MS, fleet)
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)
-def _streets(fleet: str, changed_ns: int, day: int, _case: Case) -> Traces:
-    return _case.streets()
+def _streets(name: str, changed_ns: int, stretch: int, _fleet: FleetFolder) -> Traces:
+    return traces_of(trips_near(_fleet, stretch * STREETS_MS + STREETS_MS // 2))
 
 
 def _show(piece: Evidence, key: str, streets: Traces, style_url: str | None) -> None:
     if isinstance(piece, Map):
         _show_cars(piece, Backdrop(streets, View.of(traces_of(piece.drawn)), style_url), key)
-    elif isinstance(piece, Chart):
-        show_chart(
-            figures.chart_figure(piece),
-            f"{piece.y_title} by {piece.x_title.lower()}",
-            f"{piece.y_title} {key}",
-        )
-    elif isinstance(piece, Table):
-        columns = {
-            name: st.column_config.Column(help=text) for name, text in piece.explanations.items()
-        }
-        st.dataframe(piece.rows, hide_index=True, column_config=columns, alt="The trips compared")
     else:
-        st.caption(plain(piece.text))
+        show_evidence(piece, key)
 
 
 @st.fragment
@@ -101,16 +103,3 @@ def _show_cars(routes: Map, backdrop: Backdrop, key: str) -> None:
     with canvas:
         layers += cars(routes.positions_at(60 * minutes), routes.names)
         show_map(backdrop.deck(layers), "Both routes, and the cars", map_key)
-
-
-def _driver(fleet: FleetFolder, driver: str, time_ms: int | None) -> None:
-    panel = st.expander(
-        f"Other trips of driver {plain(driver)}", key="driver_history", on_change="rerun"
-    )
-    if panel.open:
-        with panel:
-            history = driver_history(fleet, driver, time_ms)
-            flagged = (history.probability >= FLAGGED).sum()
-            st.caption(f"{flagged:,} of their {len(history):,} trips within a month are flagged.")
-            if len(history):
-                show_chart(figures.driver_history(history), "The driver's trips", "history")

@@ -3,11 +3,9 @@
 import streamlit as st
 
 from pages.widgets.common.jobs import start_job
-from retrace import Workspace
+from retrace.api.demo import open_demo
 from retrace.api.views.app import services
-from retrace.api.views.storage import SIMULATED
-from retrace.api.views.trips import Dataset, PairRun, PairSettings, ScanRun, demo_dataset
-from retrace.settings.trips import DemoSettings, ScanSettings
+from retrace.api.views.trips import Dataset, PairRun, PairSettings, ScanRun
 
 
 def start_pairs(dataset: Dataset, settings: PairSettings) -> None:
@@ -16,10 +14,7 @@ def start_pairs(dataset: Dataset, settings: PairSettings) -> None:
 
 
 def open_sample() -> None:
-    def work(workspace: Workspace) -> ScanRun:
-        return workspace.fleet(SIMULATED).scan(demo_dataset(DemoSettings()), ScanSettings(0))
-
-    start_job("trips", "Scanning a simulated city", work)
+    start_job("trips", "Scanning a simulated city", open_demo)
 
 
 def offer_demo(label: str) -> None:

@@ -30,7 +30,7 @@ MOSTLY_JUDGED = 0.5
 
 @st.cache_resource(max_entries=4, show_spinner=False)
 def people_of(run_id: str, _run: ScanRun) -> tuple[pd.DataFrame, list[Ring]]:
-    return rank_drivers(_run), find_rings(_run.cases)[:MAX_RINGS]
+    return rank_drivers(_run), find_rings(_run.cases, MAX_RINGS)
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)

@@ -8,6 +8,7 @@ from retrace.trips.maps import (
     HEIGHT_PX,
     Backdrop,
     cars,
+    flagged_routes,
     many_routes,
     one_over_others,
     shared_cells,
@@ -20,7 +21,7 @@ from retrace.trips.roles import ROLES
 from retrace.trips.scan import figures
 from retrace.trips.scan.case import Case
 from retrace.trips.scan.drivers import Ring, fare_at_risk, find_rings, rank_drivers
-from retrace.trips.scan.history import driver_history
+from retrace.trips.scan.history import trips_near
 from retrace.trips.scan.period import DAY_MS
 from retrace.trips.scan.run import JUDGED, ScanRun
 from retrace.trips.scan.thresholds import FLAGGED
@@ -48,10 +49,10 @@ __all__ = [
     "View",
     "cars",
     "demo_dataset",
-    "driver_history",
     "fare_at_risk",
     "figures",
     "find_rings",
+    "flagged_routes",
     "gained_and_lost",
     "guess_columns",
     "hash_trips",
@@ -65,5 +66,6 @@ __all__ = [
     "shared_cells",
     "similarity_histogram",
     "traces_of",
+    "trips_near",
     "two_routes",
 ]

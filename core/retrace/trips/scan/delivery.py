@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from retrace.engine.batches import Batches
 from retrace.engine.session import Engine
 from retrace.errors import InputError
+from retrace.settings.cases import TRIPS
 from retrace.store.fleets import FleetFolder
 from retrace.store.history import (
     KEY,
@@ -25,7 +26,7 @@ from retrace.trips.geometry import traces_of
 from retrace.trips.keys import hash_text
 from retrace.trips.rows import filtered, renumbered
 from retrace.trips.scan.corrections import WIDEST_ZONE_SHIFT_MS
-from retrace.trips.scan.history import TRIPS, latest_period, parts_of, stored_trips, with_day
+from retrace.trips.scan.history import latest_period, parts_of, stored_trips, with_day
 from retrace.trips.scan.period import DAY_MS, Extent, Period
 from retrace.trips.scan.reconciling import Reconciliation, reconcile
 from retrace.trips.scan.versions import stamped, trip_schema

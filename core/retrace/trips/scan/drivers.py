@@ -46,7 +46,7 @@ def fare_at_risk(run: ScanRun) -> float | None:
     return float(_exposure(run).fare_at_risk.sum()) if _has_fares(run) else None
 
 
-def find_rings(cases: pd.DataFrame) -> list[Ring]:
+def find_rings(cases: pd.DataFrame, most: int = 1_000) -> list[Ring]:
     """Groups of two or more drivers with two or more flagged trips, the largest first."""
     shared = cases[(cases.probability >= FLAGGED) & cases.kind.isin([REPLAY, BILLED_TWICE])].dropna(
         subset="driver_id"
@@ -63,14 +63,16 @@ def find_rings(cases: pd.DataFrame) -> list[Ring]:
         return []
     givers_at, takers_at = np.split(codes, 2)
     graph = coo_array((np.ones(len(links)), (givers_at, takers_at)), shape=(len(people),) * 2)
-    rings = [
+    links["ring"] = connected_components(graph, directed=False)[1][takers_at]
+    has_two_drivers = (links.giver != links.taker) & links.giver.str.startswith(DRIVER)
+    has_two_drivers |= links.groupby("ring").taker.transform("nunique") > 1
+    sizes = links.ring[~links.index.duplicated()].value_counts()
+    largest = sizes.index[(sizes > 1) & sizes.index.isin(links.ring[has_two_drivers])][:most]
+    of_ring = links[links.ring.isin(largest)].groupby("ring")
+    return [
         Ring(list(members.index.unique()), members.value_counts().rename("trips").reset_index())
-        for _, members in links.groupby(connected_components(graph, directed=False)[1][takers_at])
-        if members.index.nunique() > 1
+        for members in (of_ring.get_group(ring)[["giver", "taker"]] for ring in largest)
     ]
-    return sorted(
-        (ring for ring in rings if len(ring.drivers) > 1), key=lambda ring: -len(ring.cases)
-    )
 
 
 def _exposure(run: ScanRun) -> pd.DataFrame:

@@ -1,36 +1,20 @@
 """Charts of a scan. Plotly reads labels as HTML, so users' text is escaped."""
 
 from html import escape
-from itertools import cycle
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from retrace.arrays.ragged import Ragged
-from retrace.cases.evidence import Chart, Map
+from retrace.cases.evidence import Map
+from retrace.cases.report import LINES
 from retrace.io.charts import BLUE, GREEN, GREY, ORANGE, chart
 from retrace.trips.geometry import Traces, traces_of, unwrapped
 from retrace.trips.scan.drivers import DRIVER, Ring
-from retrace.trips.scan.thresholds import FLAGGED
 from retrace.trips.streets import View, street_picture
 
-# For the subject, its match and a third trip. The first is thinner and drawn on top, so that both
-# show where they coincide.
-LINES = [
-    {"color": ORANGE, "width": 2},
-    {"color": BLUE, "width": 5},
-    {"color": GREY, "width": 1.5, "dash": "dot"},
-]
 MAX_RING_LINKS = 80
-
-
-def chart_figure(evidence: Chart) -> go.Figure:
-    lines = [
-        go.Scatter(x=evidence.x, y=y, name=escape(name), mode="lines", line=line)
-        for (name, y), line in zip(evidence.lines.items(), cycle(LINES))
-    ]
-    return chart(lines[::-1], evidence.x_title, evidence.y_title, 230)
 
 
 def map_figure(evidence: Map, streets: Traces) -> go.Figure:
@@ -68,21 +52,6 @@ def map_figure(evidence: Map, streets: Traces) -> go.Figure:
     stretch = (right - left) / (top - bottom)
     return figure.update_yaxes(
         range=[bottom, top], showgrid=False, scaleanchor="x", scaleratio=stretch
-    )
-
-
-def driver_history(history: pd.DataFrame) -> go.Figure:
-    flagged = history.probability >= FLAGGED
-    points = go.Scatter(
-        x=history.start if history.start.notna().any() else history.index + 1,
-        y=100 * history.probability,
-        text=history.trip_id.map(escape),
-        mode="markers",
-        marker={"color": np.where(flagged, ORANGE, GREY), "size": np.where(flagged, 9, 5)},
-        hovertemplate="%{text}: %{y:.1f}%<extra></extra>",
-    )
-    return chart([points], "Start of the trip", "Fraud probability (%)", 200).update_yaxes(
-        range=[-8, 108]
     )
 
 

@@ -1,7 +1,5 @@
 """Turns a scan's signals into standing cases, and ends the signals that no longer hold."""
 
-import hashlib
-import json
 import sqlite3
 from dataclasses import dataclass
 
@@ -20,6 +18,7 @@ from retrace.cases.standing import (
     FiledSignal,
     Snapshot,
     file_cases,
+    people_case_id,
     retire_signals,
 )
 from retrace.store.fleets import FleetFolder
@@ -27,7 +26,7 @@ from retrace.trips.scan.fleet import Changes
 from retrace.trips.scan.period import DAY_MS, Period
 from retrace.trips.scan.scores import Scoreboard
 from retrace.trips.scan.thresholds import FLAGGED, WORTH_A_LOOK
-from retrace.trips.scan.versions import case_id_of, snapshots_of
+from retrace.trips.scan.versions import snapshots_of, trip_case
 
 CORRECTED = "The trip was corrected.", "The trip that it matched was corrected."
 WITHDRAWN = "Its delivery was withdrawn.", "The delivery of the trip that it matched was withdrawn."
@@ -170,10 +169,9 @@ def _case(
     driver, rider = subject
     trips = [snapshots[row] for it in signals.values() for row in it.flags or it.related]
     fares = {trip["row"]: trip["fare"] for trip in trips if trip.get("fare") is not None}
-    digest = hashlib.sha256(json.dumps([fleet_name, driver, rider]).encode()).hexdigest()[:16]
     kind = DRIVER if rider is None else PAIR
     return FiledCase(
-        f"{SIMULATED * simulated}{kind}-{digest}",
+        SIMULATED * simulated + people_case_id(kind, fleet_name, *filter(None, subject)),
         kind,
         driver if rider is None else f"{driver} and {rider}",
         FLAGGED,
@@ -182,17 +180,4 @@ def _case(
         rider_id=rider,
         amount=sum(fares.values()) if fares else None,
         time_ms=min((trip["start"] for trip in trips if trip.get("start")), default=None),
-    )
-
-
-def trip_case(signals: list[FiledSignal], simulated: bool) -> FiledCase:
-    """The case on the trip that these signals show first."""
-    trip = signals[0].snapshots[0]
-    return FiledCase(
-        case_id_of(trip["lasting_key"], simulated),
-        TRIP,
-        trip["trip_id"],
-        FLAGGED,
-        signals,
-        *map(trip.get, ("lasting_key", "driver_id", "rider_id", "fare", "start")),
     )

@@ -8,20 +8,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from retrace.cases.rules import apply_rules
 from retrace.cases.standing import TRIP, FiledCase
 from retrace.engine.jobs import Progress
 from retrace.engine.session import Engine
 from retrace.io.outputs import Output, write
+from retrace.settings.cases import TRIPS
 from retrace.settings.trips import ScanSettings
 from retrace.store.fleets import MAIN, FleetFolder
 from retrace.store.folders import WorkspaceFolder
 from retrace.store.runs import extent_metadata
 from retrace.trips.cleaned import Trips
+from retrace.trips.rule_source import StoredTrips
 from retrace.trips.scan.delivery import Received, receive
 from retrace.trips.scan.filing import CORRECTED, Filing, cases_of, file
 from retrace.trips.scan.fleet import Changes, gather_fleet
-from retrace.trips.scan.history import TRIPS
-from retrace.trips.scan.period import iso_dates
+from retrace.trips.scan.period import Period, iso_dates
 from retrace.trips.scan.run import IDENTITY, ScanRun
 from retrace.trips.scan.run_cases import run_tables
 from retrace.trips.scan.scores import Scoreboard
@@ -62,7 +64,7 @@ def scan_trips(
         board = Scoreboard(judged)
 
         progress(0.95, "Storing the results")
-        scores = judged.delivered.map(board.scorer()).cache()
+        scores = judged.delivered.map(board.scorer(fleet.lists.entries())).cache()
         if out:
             write(scores, out, engine, lambda some: some.sort_by("row").drop_columns("row"))
         suspects = [row for row in board.signals if isinstance(row, int) and row >= 0]
@@ -79,6 +81,9 @@ def scan_trips(
         opened = _flagged_stored_trips(cases, fleet)
         if filing:
             _commit(fleet, trips.name, received, filing.ended(board), cases)
+            apply_rules(
+                StoredTrips(fleet, dataset.simulated), (judged.period or Period.undated()).days
+            )
         metadata = extent_metadata(bool(trips.dataset), out) | {
             "kind": "scan",
             "name": trips.name,

@@ -43,6 +43,11 @@ class Period(NamedTuple):
         """The order of the trips of a delivery that has no date at all."""
         return cls(UNDATED_MS, UNDATED_MS)
 
+    @property
+    def days(self) -> range:
+        """The days that it touches, counted from 1970."""
+        return range(self.first_ms // DAY_MS, self.last_ms // DAY_MS + 1)
+
     def widened(self, before_ms: int, after_ms: int) -> "Period":
         return Period(self.first_ms - before_ms, self.last_ms + after_ms)
 

@@ -16,6 +16,7 @@ OWN = [each.name for each in fields(FiledCase) if each.name != "signals"]
 SAID = ["detector", "kind", "score", "reason", "has_match"]
 SIGNALS = pa.schema(
     dict.fromkeys(["case_id", "subject", "label", "driver_id", "rider_id"], "string")
+    | dict.fromkeys(["device_id", "card"], "string")
     | dict.fromkeys(["detector", "kind", "reason", "details", "other_driver_id"], "string")
     | dict.fromkeys(["threshold", "amount", "score"], "float64")
     | {"lasting_key": "int64", "time_ms": "int64", "has_match": "bool"}

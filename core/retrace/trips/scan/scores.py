@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from retrace.cases.lists import unflagged
 from retrace.cases.signals import Party, Signal
 from retrace.engine.batches import Kernel
 from retrace.trips.clocks import NONE
@@ -48,7 +49,7 @@ class Scoreboard:
     def notes(self) -> list[str]:
         return [note for _, detection in self.detections.values() for note in detection.notes]
 
-    def scorer(self) -> Kernel:
+    def scorer(self, lists: pd.DataFrame) -> Kernel:
         """The kernel that gives each delivered trip its results. It is small enough to send."""
         scores: dict[str, dict[int, float]] = {name: {} for name in self.detections}
         leading: dict[int, Signal] = {}
@@ -80,7 +81,7 @@ class Scoreboard:
             )
             for name, (detector, detection) in self.detections.items()
         }
-        return partial(_score, columns, pa.Table.from_pylist(found, FOUND))
+        return partial(_score, lists, columns, pa.Table.from_pylist(found, FOUND))
 
     def drivers(self, counts: pa.Table) -> pa.Table:
         """Adds to each `driver_id` the scores of the detectors that judge people, and why."""
@@ -122,7 +123,9 @@ def _detector_scores(
     return np.where(np.any([trips[name].is_null() for name in columns], axis=0), np.nan, scores)
 
 
-def _score(detectors: Mapping[str, Scores], found: pa.Table, trips: pa.Table) -> pa.Table:
+def _score(
+    lists: pd.DataFrame, detectors: Mapping[str, Scores], found: pa.Table, trips: pa.Table
+) -> pa.Table:
     scores = {f"score_{name}": score(trips) for name, score in detectors.items()}
     judged = ~np.isnan(scores["score_replay"])  # `status` speaks of the trace.
     unjudged = pc.if_else(pc.equal(trips["clock"], NONE), "No clock", "Too few moving fixes")
@@ -138,4 +141,6 @@ def _score(detectors: Mapping[str, Scores], found: pa.Table, trips: pa.Table) ->
         "status": status,
     }
     results |= {name: pa.array(values, from_pandas=True) for name, values in scores.items()}
-    return with_identity(trips, pa.table(results)).append_column("row", trips["row"])
+    who = trips.select(["driver_id", "rider_id", "device_id"]).append_column("time", trips["start"])
+    allowed = unflagged(lists, pa.table(results), who, LOWEST)
+    return with_identity(trips, allowed).append_column("row", trips["row"])

@@ -9,13 +9,14 @@ import pyarrow as pa
 
 from retrace.arrays import ragged
 from retrace.arrays.tables import replaced
-from retrace.cases.standing import SIMULATED, Snapshot
+from retrace.cases.standing import SIMULATED, TRIP, FiledCase, FiledSignal, Snapshot
 from retrace.io.raw import RawTable
 from retrace.store.reading import conformed
 from retrace.trips.columns import Reading
 from retrace.trips.dataset import REPAIRS, load_trips
 from retrace.trips.keys import hash_text
 from retrace.trips.scan.period import Period, put_in_order
+from retrace.trips.scan.thresholds import FLAGGED
 
 ADDED = pa.schema(
     {
@@ -103,3 +104,16 @@ def _bits(column: pa.ChunkedArray) -> np.ndarray:
     if pa.types.is_floating(column.type):
         return column.to_numpy().astype(float).view(np.uint64)
     return column.cast(pa.int64()).fill_null(0).to_numpy().view(np.uint64)
+
+
+def trip_case(signals: list[FiledSignal], simulated: bool) -> FiledCase:
+    """The case on the trip that these signals show first."""
+    trip = signals[0].snapshots[0]
+    return FiledCase(
+        case_id_of(trip["lasting_key"], simulated),
+        TRIP,
+        trip["trip_id"],
+        FLAGGED,
+        signals,
+        *map(trip.get, ("lasting_key", "driver_id", "rider_id", "fare", "start", "device_id")),
+    )

@@ -3,17 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from retrace.cases.standing import SIMULATED
+from retrace.cases.rules import apply_rules
+from retrace.cases.standing import SIMULATED, close_cases
 from retrace.engine.batches import Batches
 from retrace.engine.jobs import Progress
 from retrace.engine.session import Engine
 from retrace.settings.trips import ScanSettings
 from retrace.store.fleets import FleetFolder
 from retrace.store.history import Part, Revision
+from retrace.trips.rule_source import StoredTrips
 from retrace.trips.scan.filing import WITHDRAWN, Filing, cases_of, file
 from retrace.trips.scan.fleet import gather_fleet
 from retrace.trips.scan.history import stored_trips
-from retrace.trips.scan.period import DAY_MS, Period
+from retrace.trips.scan.period import Period
 from retrace.trips.scan.scores import Scoreboard
 
 VERSIONS = ["lasting_key", "version", "order_ms", "driver_id"]
@@ -35,7 +37,7 @@ def withdraw_trips(
     filing = Filing.of(fleet, period, settings.history_days, gone, WITHDRAWN)
 
     if filing.window:
-        days |= set(range(filing.window.first_ms // DAY_MS, filing.window.last_ms // DAY_MS + 1))
+        days |= set(filing.window.days)
     stored = stored_trips(fleet, [part for part in after if part.day in days], engine).rows
     returning = back.version.to_numpy()
     stored = stored.map(
@@ -48,6 +50,13 @@ def withdraw_trips(
     cases, ended = cases_of(board, fleet.name, simulated)[0], filing.ended(board)
     with fleet.committing(revision) as database:
         file(database, ended, cases)
+        close_cases(
+            database,
+            gone.lasting_key[~gone.lasting_key.isin(now.lasting_key)].tolist(),
+            WITHDRAWN[0],
+        )
+    if period:
+        apply_rules(StoredTrips(fleet, simulated), period.days)
 
 
 def _versions(
