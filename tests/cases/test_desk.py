@@ -1,4 +1,4 @@
-"""A team's month through the Python API: the queue, appeals, search, rules, lists and the overview."""
+"""A team's month in Python: the queue, appeals, search, rules, lists and the overview."""
 
 import re
 from datetime import date

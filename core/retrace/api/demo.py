@@ -9,9 +9,10 @@ import pyarrow as pa
 from retrace.api.workspace import Workspace
 from retrace.arrays.tables import replaced
 from retrace.cases.queue import subjects_of
+from retrace.cases.standing import TRIP
 from retrace.cases.verdicts import FRAUD, LEGITIMATE
 from retrace.io.raw import RawTable
-from retrace.settings.cases import ALLOW, ESCALATED, LIVE, WAITING, Condition, ListEntry, Rule
+from retrace.settings.cases import ALLOW, ESCALATED, LIVE, OPEN, WAITING, Condition, ListEntry, Rule
 from retrace.settings.trips import DemoSettings, ScanSettings
 from retrace.store.fleets import SIMULATED
 from retrace.trips.columns import Reading
@@ -60,7 +61,8 @@ def _review(workspace: Workspace, planted: list[str]) -> None:
         database.execute(
             f"UPDATE cases SET opened = {day_after} WHERE opened NOT NULL AND subject != 'payment'"
         )
-    cases = fleet.queue().cases().query("status == @OPEN and subject == 'trip'").sort_values("time")
+    cases = fleet.queue().cases()
+    cases = cases[(cases.status == OPEN) & (cases.subject == TRIP)].sort_values("time")
     old = cases[cases.opened < pd.Timestamp.now("UTC") - pd.Timedelta(days=BACKLOG_DAYS)]
     for number, subject in enumerate(subjects_of(old)):
         if number % 7:

@@ -14,6 +14,7 @@ from retrace.cases.standing import SAMPLED, TRIP
 from retrace.cases.verdicts import FRAUD, LEGITIMATE, UNSURE, Verdicts
 from retrace.cases.work import CaseWork
 from retrace.errors import SettingError
+from retrace.settings.cases import PAYMENTS, TRIPS
 from retrace.store.fleets import FleetFolder
 from retrace.store.history import EPOCH
 

@@ -26,7 +26,7 @@ from retrace.cases.standing import (
 )
 from retrace.cases.verdicts import FRAUD, LEGITIMATE
 from retrace.io.threads import on_all_cores
-from retrace.settings.cases import COLUMNS, LIVE, OFF, ROLES, Rule
+from retrace.settings.cases import COLUMNS, LIVE, OFF, ROLES, WATCH, Rule
 from retrace.store.fleets import FleetFolder
 from retrace.store.history import KEY, Reader, day_name
 
@@ -113,8 +113,8 @@ def apply_rules(source: Source, days: range) -> None:
     """Counts the rules' hits on these days, and files those of live ones and the watch-list."""
     fleet, rules = source.fleet, source.fleet.rules.current()
     rules = [it for it in rules.itertuples() if it.mode != OFF and it.rule.about == source.about]
-    watched = fleet.lists.entries().query("list == @WATCH")
-    watched = watched[watched.role.isin(COLUMNS[source.about])]
+    watched = fleet.lists.entries()
+    watched = watched[(watched.list == WATCH) & watched.role.isin(COLUMNS[source.about])]
     if not (rules or len(watched)):
         return
     readers, cases, counts = source.readers(days), [], []

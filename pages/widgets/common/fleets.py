@@ -41,7 +41,7 @@ def ask_fleet() -> str:
 
 
 def fleet_bar(title: str, purpose: str) -> tuple[Fleet, DeltaGenerator]:
-    """The title, and the fleet that the URL names. With none, the page ends with ways to get one."""
+    """The title, and the fleet that the URL names. With no fleet, the page ends there."""
     if not (names := fleet_names()):
         title_bar(title, purpose)
         st.page_link("pages/trips.py", label="Upload trips", icon=":material/upload:")

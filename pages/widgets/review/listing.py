@@ -56,7 +56,8 @@ def show_queue(fleet: Fleet) -> None:
     queue = narrowed(cases[cases.status == status], wanted)
     with st.container(horizontal=True, vertical_alignment="center"):
         first = f" The first {SHOWN_ROWS} are listed." * (len(queue) > SHOWN_ROWS)
-        counted = f"**{len(queue):,} {status} case{'s' * (len(queue) != 1)}**, over {queue.amount.abs().sum():,.0f}."
+        counted = f"**{len(queue):,} {status} case{'s' * (len(queue) != 1)}**, "
+        counted += f"worth {queue.amount.abs().sum():,.0f}."
         st.markdown(counted + first, width="stretch")
         download_csv(
             "Export", lambda: fleet.workspace.cases(status, wanted, fleet=fleet.name), "cases"

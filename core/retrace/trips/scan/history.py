@@ -23,7 +23,8 @@ def parts_of(fleet: FleetFolder, period: Period) -> list[Part]:
 
 def latest_period(fleet: FleetFolder) -> Period | None:
     """That of the latest delivery with dates."""
-    dated = fleet.deliveries().query("history == @TRIPS").dropna(subset="first_ms")
+    dated = fleet.deliveries().dropna(subset="first_ms")
+    dated = dated[dated.history == TRIPS]
     return Period(int(dated.first_ms.iloc[0]), int(dated.last_ms.iloc[0])) if len(dated) else None
 
 
