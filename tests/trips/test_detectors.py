@@ -56,12 +56,16 @@ def test_scores_are_probabilities_and_none_exceeds_the_trips_own(run, detector):
 
 @each_detector
 def test_every_flag_has_a_kind_reasons_and_evidence(run, detector):
-    flagged = run.scores.filter(pc.field(f"score_{detector.name}") >= FLAGGED).to_pylist()
-    assert flagged
-    for row in flagged:
-        assert row["kind"]
-        assert row["reasons"].endswith(".")
-        evidence = run.case(row["trip_id"]).evidence
+    flagged = run.scores.filter(pc.field(f"score_{detector.name}") >= FLAGGED)[
+        "trip_id"
+    ].to_pylist()
+    cases = run.cases[run.cases.detector == detector.name]
+    assert len(cases)
+    for signal in (it for name in [*flagged, *cases.index] for it in run.case(name).filed.signals):
+        assert signal.kind
+        assert signal.reason.endswith(".")
+    for case_id in cases.index:
+        evidence = run.case(case_id).evidence
         assert evidence
         assert all(isinstance(part, Evidence) for part in evidence)
 

@@ -53,7 +53,8 @@ class Lists:
             )
 
     def remove(self, entry: int, by: str) -> None:
-        query = "UPDATE list_entries SET removed_by = ?, removed = ? WHERE entry = ? AND removed IS NULL"
+        query = """UPDATE list_entries SET removed_by = ?, removed = ?
+            WHERE entry = ? AND removed IS NULL"""
         with self.database.transaction() as database:
             if not database.execute(query, [required_name(by), now(), entry]).rowcount:
                 raise RetraceError(f"No list has an entry {entry}.")

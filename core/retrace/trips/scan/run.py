@@ -18,7 +18,7 @@ from retrace.trips.scan.thresholds import FLAGGED
 if TYPE_CHECKING:
     from retrace.trips.scan.case import Case
 
-JUDGED = "Judged"
+JUDGED, NO_TRACE = "Judged", "No trace"
 IDENTITY = ["trip_id", "driver_id", "file", "line"]
 
 
@@ -100,8 +100,8 @@ class ScanRun(TripRun):
             text = f"Judged {judged:,} of {trips} and flagged {flagged:,}."
         else:
             text = f"Judged 0 of {trips}, so this scan cannot tell whether any trace was copied."
-            if flagged:
-                text += f" Flagged {flagged:,} for overlapping another trip."
+            if flagged or NO_TRACE in self.statuses:
+                text += f" Flagged {flagged:,} for their fares, times or people."
         causes = sorted(self.statuses.items(), key=lambda item: (-item[1], item[0]))
         unjudged = [f"{why} ({count:,})" for why, count in causes if why != JUDGED]
         return f"{text} Not judged: {'; '.join(unjudged)}." if unjudged else text

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from retrace.cases.lists import unflagged
 from retrace.cases.signals import Party, Signal
 from retrace.engine.batches import Kernel
-from retrace.trips.clocks import NONE
+from retrace.trips.clocks import NONE, has_only_ends
 from retrace.trips.detectors.base import Detection, Detector, Scores
 from retrace.trips.detectors.registry import DETECTORS
 from retrace.trips.scan.fleet import FleetTrips
-from retrace.trips.scan.run import JUDGED, with_identity
+from retrace.trips.scan.run import JUDGED, NO_TRACE, with_identity
 from retrace.trips.scan.thresholds import ASSUMED_RATE, FLAGGED, LOWEST
 
 FOUND = pa.schema(
@@ -129,6 +129,7 @@ def _score(
     scores = {f"score_{name}": score(trips) for name, score in detectors.items()}
     judged = ~np.isnan(scores["score_replay"])  # `status` speaks of the trace.
     unjudged = pc.if_else(pc.equal(trips["clock"], NONE), "No clock", "Too few moving fixes")
+    unjudged = pc.if_else(has_only_ends(trips), NO_TRACE, unjudged)
     status = pc.if_else(judged, JUDGED, pc.coalesce(trips["set_aside"], unjudged))
     usual = np.fmax.reduce([np.where(judged, LOWEST, ASSUMED_RATE), *scores.values()])
     case = found.take(pc.index_in(trips["row"], found["row"].combine_chunks()))
@@ -136,7 +137,9 @@ def _score(
     results = {
         "fraud_probability": pc.coalesce(case["score"], usual),
         "matched_trip_id": case["matched_trip_id"],
-        "reasons": pc.coalesce(case["reasons"], pc.if_else(judged, "", not_judged)),
+        "reasons": pc.coalesce(
+            case["reasons"], pc.if_else(judged | has_only_ends(trips), "", not_judged)
+        ),
         "kind": case["kind"],
         "status": status,
     }
