@@ -1,7 +1,8 @@
 """How the scan grows: with more cities, a denser city, a busier road, longer traces and workers.
 
 Name parts to run only those: `cities`, `on_spark`, `density`, `five_million`, `hard_fleets`,
-`workers`. If RETRACE_BENCHMARK_INPUTS names a folder, inputs are kept there.
+`workers`, `large_workers`. If RETRACE_BENCHMARK_INPUTS names a folder,
+simulated inputs are kept there.
 """
 
 import os
@@ -133,22 +134,31 @@ def hard_fleets(folder: Path) -> None:
     row("5,000 fixes each", *scan(path))
 
 
-def workers(folder: Path) -> None:
+def _on_workers(folder: Path, path: Path, on_spark: bool) -> None:
     """One cluster, of which a run may use one worker or both."""
     heading("A standalone cluster", "Workers", "Trips", "Seconds", *QUALITY)
-    machine = clusters.Machine(Path(tempfile.mkdtemp(dir=folder)))
-    machine.take_compiled_kernels()
-    with clusters.standalone(machine, 2) as cluster:
-        for count, share in ((2, 0.5), (4, 1.0)):
-            path = write_cities(folder / "cities.parquet", count, share)
+    with tempfile.TemporaryDirectory(dir=folder) as home:
+        machine = clusters.Machine(Path(home, "machine"))
+        machine.take_compiled_kernels()
+        with clusters.standalone(machine, 2) as cluster:
             for cores in (1, 2):
-                limit = f"spark.cores.max={cores}"
-                cells = scan(path, "--spark", cluster.url, "--spark-conf", limit)
+                options = ["--spark", cluster.url, "--spark-conf", f"spark.cores.max={cores}"]
+                cells = scan(path, *options, on_spark=on_spark)
                 row(cores, *cells[:2], *cells[len(COSTS) :])
 
 
+def workers(folder: Path) -> None:
+    _on_workers(folder, write_cities(folder / "cities.parquet", 2, 0.5), on_spark=False)
+
+
+def large_workers(folder: Path) -> None:
+    """The workers also read the trips, and run every detector."""
+    _on_workers(folder, write_cities(folder / "cities.parquet", 4), on_spark=True)
+
+
 PARTS: dict[str, Callable[[Path], None]] = {
-    part.__name__: part for part in (cities, on_spark, density, five_million, hard_fleets, workers)
+    part.__name__: part
+    for part in (cities, on_spark, density, five_million, hard_fleets, workers, large_workers)
 }
 
 if __name__ == "__main__":
