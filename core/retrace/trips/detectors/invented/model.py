@@ -73,7 +73,8 @@ class HonestDriving:
         return cls(gap_s, speeds, fixes, *forecasts, UsualRepeats.of(steps, every_step), usual)
 
     def weigh(self, trips: Recordings) -> Weights:
-        steps = _strides(trips, self.gap_s)
+        steps, every_step = _strides(trips, self.gap_s), trips.steps(EVERY_FIX_S)
+        is_precise = ~is_rounded(every_step)  # Rounding makes speeds repeat.
         ratios, counts = self._speeds(steps), np.maximum(steps.counts, 1)
         nats = np.array(
             [
@@ -81,15 +82,16 @@ class HonestDriving:
                 _mean_ratio(ratios[:, :RIGID]) - RIGID_NATS * np.maximum(counts, FEW_STEPS),
             ]
         )
-        nats += self.repeats.evidence(steps) + self._queues(steps)
+        nats += self.repeats.evidence(steps) * is_precise + self._queues(steps)
         # Over very many steps the model's own errors add up, and a few are steady by chance.
         nats -= LONG_TRIP_NATS * np.maximum(0, counts - MANY_STEPS)
         nats /= np.sqrt(np.maximum(1, counts / MANY_STEPS))
         nats += 2 * np.log(np.minimum(1, counts / FEW_STEPS))
-        strengths, if_rigid = nats + self.repeats.evidence_of_planner(trips.steps(EVERY_FIX_S))
+        strengths, if_rigid = nats + self.repeats.evidence_of_planner(every_step) * is_precise
         # Steps in quick succession repeat each other's evidence, so it takes more to accuse.
         margin = 2 * max(0.0, float(np.log(INDEPENDENT_GAP_S / self.gap_s)))
-        unexcused = np.where(_may_be_steady(steps), np.minimum(strengths, if_rigid), strengths)
+        needs_rigid = _may_be_steady(steps) | ~is_precise
+        unexcused = np.where(needs_rigid, np.minimum(strengths, if_rigid), strengths)
         return Weights(strengths, np.where(hops_between_towers(steps), -np.inf, unexcused - margin))
 
     def accounts(self, trips: Recordings) -> Iterator[Account]:
@@ -156,7 +158,7 @@ def _may_be_steady(steps: Steps) -> np.ndarray:
         steps.total(steps.is_moving) + 1e-3
     )
     is_short = steps.total(steps.lengths_m) < QUIET_STREETS_M
-    return (pace_m_s < CYCLING_M_S) | is_short | jumps_about(steps) | is_rounded(steps)
+    return (pace_m_s < CYCLING_M_S) | is_short | jumps_about(steps)
 
 
 def _mean_ratio(logs: np.ndarray) -> np.ndarray:

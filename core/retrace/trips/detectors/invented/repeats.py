@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from retrace.trips.detectors.forgery.receivers import is_rounded
 from retrace.trips.detectors.forgery.steps import Steps
 
 SLOWEST_M_S, FASTEST_M_S = 2.0, 19.0
@@ -53,8 +52,7 @@ class UsualRepeats:
 def speed_changes(steps: Steps) -> tuple[np.ndarray, np.ndarray]:
     """The change of speed at each step, as a share, and whether it says anything."""
     speeds = steps.speeds_m_s
-    is_precise = ~is_rounded(steps).repeat(steps.counts)
-    counts = ~steps.first & is_precise & (speeds < FASTEST_M_S)
+    counts = ~steps.first & (speeds < FASTEST_M_S)
     changes = abs(speeds - steps.before(speeds)) / (speeds + 0.01)
     return np.where(speeds > SLOWEST_M_S, changes, 1), counts
 
