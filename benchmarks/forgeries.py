@@ -143,8 +143,13 @@ def real_fleets() -> None:
         vars(detector)["detect"] = _timed(detector.name, detector.detect)
     scanned(real("porto"))  # It loads the compiled code.
     heading("Nothing planted", "Fleet", "Trips", "Invented", "Padded", "CPU seconds")
-    for name in (*CITIES, "phones/joinville", "phones/geolife", "seoul_route_planner"):
-        scores = scanned(real(name))
+    names = (*CITIES, "phones/joinville", "phones/geolife", "seoul_route_planner")
+    fleets = {name: real(name) for name in names}
+    for trips, gap_s in ((600, 15), (3_000, 1), (6_000, 5), (6_000, 15), (6_000, 60)):
+        city = simulate_fleet(DemoSettings(trips, SEED, gap_s, replay_share=0))
+        fleets[f"simulated, {gap_s} s" + ", small" * (trips < 1_000)] = frame_of(city)
+    for name, fleet in fleets.items():
+        scores = scanned(fleet)
         cost = " + ".join(f"{cpu_s[each]:.2f}" for each in NAMES)
         row(name, f"{len(scores):,}", *flags(scores), cost)
 
