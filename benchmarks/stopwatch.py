@@ -6,7 +6,7 @@ from pathlib import Path
 
 from playwright.sync_api import Locator, Page
 
-from tests.support.browser import click_row
+from tests.support.browser import click_row, open_page
 
 PAUSE_MS = 1_500
 # Answered: the script has run and ended, the text is there, and every element has been drawn.
@@ -63,7 +63,7 @@ class Stopwatch:
         self.step(what, self.find(role, name).click, shown)
 
     def open(self, page_name: str, shown: str = "") -> None:
-        self.click(f"Open {page_name}", "link", page_name, shown)
+        self.step(f"Open {page_name}", lambda: open_page(self.page, page_name), shown)
 
     def press(self, what: str, target: Locator, *keys: str) -> None:
         for key in keys:

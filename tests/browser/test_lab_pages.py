@@ -7,7 +7,7 @@ from retrace.io import export
 from retrace.settings.trips import DemoSettings
 from retrace.trips.simulator.fleet import simulate_fleet
 from tests.browser.test_pairs_page import both_routes_are_drawn
-from tests.support.browser import click_row, running_app
+from tests.support.browser import click_row, open_page, running_app
 
 
 def metric(page, label):
@@ -22,13 +22,13 @@ def test_tune_compare_and_look_up_from_an_empty_workspace(page, tmp_path):
         page.get_by_role("button", name="List the pairs").click()
         expect(metric(page, "Similar pairs")).to_be_visible()
 
-        page.get_by_role("link", name="Tuning").click()
+        open_page(page, "Tuning")
         page.get_by_role("slider", name="Hash tables").press("Home")
         expect(metric(page, "Expected recall")).not_to_contain_text("99.")
         page.get_by_role("button", name="List the pairs").click()
         expect(metric(page, "Similar pairs")).to_be_visible()
 
-        page.get_by_role("link", name="Tuning").click()
+        open_page(page, "Tuning")
         page.get_by_role("tab", name="Compare runs").click()
         expect(metric(page, "Pairs lost")).to_contain_text(",")
         page.get_by_role("slider", name="Hash tables").press("Home")
@@ -42,7 +42,7 @@ def test_tune_compare_and_look_up_from_an_empty_workspace(page, tmp_path):
         page.get_by_role("tab", name="Vector hashes").click()
         expect(page.get_by_text("Cosine distance", exact=True)).to_be_visible()
 
-        page.get_by_role("link", name="Nearest").click()
+        open_page(page, "Nearest")
         expect(page.get_by_text("━ T000001")).to_be_visible()
         new = simulate_fleet(DemoSettings())[3:4].set_column(0, "trip_id", pa.array(["new"]))
         export.write(new, tmp_path / "new.parquet")

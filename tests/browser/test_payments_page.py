@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from retrace.io import export
 from retrace.payments.sample import simulate_payments
 from retrace.settings.payments import PaymentDemoSettings
+from tests.support.browser import open_page
 
 
 def metric(page, label):
@@ -59,7 +60,7 @@ def test_an_upload_is_trained_on_scored_reviewed_and_trained_on_again(page, url,
     expect(page.get_by_text("as fraud.")).to_be_visible()
 
     expect(page.get_by_role("button", name="Undo")).to_be_enabled()
-    page.get_by_role("link", name="Payments").click()
+    open_page(page, "Payments")
     page.get_by_role("button", name="Stored runs").click()
     page.get_by_role("button", name="Model of cards").first.click()
     page.get_by_role("button", name="Score these").click()

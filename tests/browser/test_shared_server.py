@@ -13,7 +13,7 @@ from retrace.io import export
 from retrace.settings.trips import DemoSettings
 from retrace.store.folders import WorkspaceFolder
 from retrace.trips.simulator.fleet import simulate_fleet
-from tests.support.browser import free_port, serving, shared_app
+from tests.support.browser import free_port, open_page, serving, shared_app
 
 SETTINGS = """
 users = ["*@example.com"]
@@ -87,7 +87,7 @@ def test_nothing_is_reachable_before_sign_in_even_after_a_restart(start_app, new
         expect(unchecked.get_by_text("oidc.trust_email = true")).to_be_visible()
         assert unchecked.request.get(file).status == 403
 
-        ana.get_by_role("link", name="Account").click()
+        open_page(ana, "Account")
         expect(ana.get_by_text("As an operator")).to_be_visible()
         button(ana, "Sign out").click()
         expect(ana.get_by_text("Sign in to continue")).to_be_visible()
@@ -130,7 +130,7 @@ def test_five_people_run_cancel_and_review_at_once(start_app, new_browser, tmp_p
 
         opened = set()
         for page in pages:
-            page.get_by_role("link", name="Review").click()
+            open_page(page, "Desk")
             opened.add(page.get_by_role("heading", name="Trip T").inner_text())
         assert len(opened) == len(TEAM)  # Each is handed a case that nobody else has open.
         for page, name in zip(pages, TEAM, strict=True):

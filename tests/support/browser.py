@@ -13,6 +13,10 @@ from pathlib import Path
 from playwright.sync_api import Browser, Page, sync_playwright
 
 ROW_PX = 33
+MENUS = {
+    "Analysis": "Trips Payments Apps Recommend Nearest Tuning",
+    "Administration": "Engine Storage Account",
+}
 SOFTWARE_WEBGL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
 LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
 
@@ -83,3 +87,13 @@ def click_row(page: Page, row: int) -> None:
     """A table is a canvas, so its rows are found by position."""
     table = page.get_by_test_id("stDataFrame").first
     table.click(position={"x": 16, "y": ROW_PX * (row + 1.5)})
+
+
+def open_page(page: Page, name: str) -> None:
+    """By the menu, so that the tab keeps its session."""
+    header = page.get_by_test_id("stHeader")
+    if section := next((it for it, names in MENUS.items() if name in names.split()), None):
+        header.get_by_text(section, exact=True).click()
+    (page.get_by_test_id("stTopNavPopover") if section else header).get_by_role(
+        "link", name=name
+    ).click()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +40,7 @@ def read_stored(
     read = tasks.flat_map(partial(_read, readers, schema)).cache()
     rows, damage = (read.flat_map(partial(_only, kind)) for kind in (ROWS, DAMAGE))
     messages = sorted(set(damage.collect()["damage"].to_pylist()))
+    pa.default_memory_pool().release_unused()
     return Stored(Batches.of(rows.collect()) if is_local else rows, messages)
 
 
@@ -54,8 +55,17 @@ def damage_report(damage: Sequence[str]) -> str:
 def conformed(schema: pa.Schema, rows: pa.Table) -> pa.Table:
     """Columns that were not yet known when the rows were stored are blank."""
     known = set(rows.column_names)
-    columns = [rows[it.name] if it.name in known else pa.nulls(len(rows), it.type) for it in schema]
+    columns = [
+        rows[it.name] if it.name in known else _blanks(it.type, len(rows).bit_length())[: len(rows)]
+        for it in schema
+    ]
     return pa.table(columns, schema=schema)
+
+
+@lru_cache(64)
+def _blanks(kind: pa.DataType, bits: int) -> pa.Array:
+    """Blank columns share their memory, since a history may have many millions of rows."""
+    return pa.nulls(1 << bits, kind)
 
 
 def _read(readers: list[Reader], schema: pa.Schema, _: int, tasks: pa.Table) -> Iterator[Numbered]:
@@ -70,6 +80,9 @@ def _read(readers: list[Reader], schema: pa.Schema, _: int, tasks: pa.Table) -> 
             )
         try:
             rows = readers[number].read()
+            rows = rows.select(
+                [name for name in rows.column_names if rows[name].null_count < len(rows)]
+            )
         except DamagedError as error:
             damage.append(str(error))
         else:

@@ -24,7 +24,7 @@ class Detection:
     Spark sends this function to its workers, so it must hold no batches.
     """
     driver_scores: pd.Series | None = None
-    """By `driver_id`, from a detector that judges people. A driver it cannot judge is left out."""
+    """By `driver_id`, from a detector that sets `judges_people`. It may leave drivers out."""
     notes: tuple[str, ...] = ()
     """Sentences for the user, such as why it could not judge this fleet."""
 

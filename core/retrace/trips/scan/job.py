@@ -61,6 +61,7 @@ def scan_trips(
             engine,
             progress,
         )
+        pa.default_memory_pool().release_unused()  # The detectors' memory comes from elsewhere.
         board = Scoreboard(judged)
 
         progress(0.95, "Storing the results")

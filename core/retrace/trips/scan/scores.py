@@ -86,9 +86,9 @@ class Scoreboard:
     def drivers(self, counts: pa.Table) -> pa.Table:
         """Adds to each `driver_id` the scores of the detectors that judge people, and why."""
         ids = pd.Index(counts["driver_id"].to_pandas())
-        for name, (_, detection) in self.detections.items():
-            if detection.driver_scores is not None:
-                scores = detection.driver_scores.astype(float).reindex(ids).to_numpy()
+        for name, (detector, detection) in self.detections.items():
+            if getattr(detector, "judges_people", False):
+                scores = pd.Series(detection.driver_scores, dtype=float).reindex(ids).to_numpy()
                 counts = counts.append_column(f"score_{name}", pa.array(scores, from_pandas=True))
         reasons: dict[str, list[Signal]] = {}
         for subject, signals in self.signals.items():

@@ -29,6 +29,7 @@ FIGURES = ["trips", "expected", "rider_trips", "tiny", "soon", "days", "bonus", 
 
 class CollusionDetector:
     name = "collusion"
+    judges_people = True
     columns: tuple[str, ...] = ("driver_id", "rider_id")
 
     def detect(self, fleet: FleetTrips, earlier: Sequence[Signal]) -> Detection:

@@ -35,6 +35,7 @@ COLUMNS += ["rider_id", "lon", "lat", "t"]
 
 class DetourDetector:
     name = "detour"
+    judges_people = True
     columns: tuple[str, ...] = ()
 
     def detect(self, fleet: FleetTrips, earlier: Sequence[Signal]) -> Detection:
