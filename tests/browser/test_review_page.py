@@ -50,10 +50,11 @@ def test_two_reviewers_work_through_the_demo(page, url, browser):
     page.goto(url)
     page.get_by_role("button", name="Start the demo").click()
     page.get_by_role("button", name="Review the cases").click(timeout=180_000)
+    page.wait_for_url("**/review?*")
+    page.goto(f"{page.url.partition('&case=')[0]}&kind=Replay")
     sign_in(page, "Ana")
     assert both_routes_are_drawn(page)
-    page.get_by_text("Other trips of driver").click()
-    expect(page.get_by_text("Start of the trip")).to_be_visible()
+    expect(page.get_by_role("link", name="Profile of driver")).to_be_visible()
     first, first_url = heading(page).inner_text(), page.url
 
     colleague = browser.new_page()
@@ -89,6 +90,7 @@ def test_two_reviewers_work_through_the_demo(page, url, browser):
     page.get_by_role("button", name="Precision").click()
     with page.expect_download() as download:
         page.get_by_role("button", name="Export all verdicts").click()
-    labels = pyarrow.csv.read_csv(download.value.path())["is_fraud"].to_pylist()
+    verdicts = pyarrow.csv.read_csv(download.value.path()).to_pandas()
+    labels = verdicts.is_fraud[verdicts.reviewer == "Ana"].tolist()
     assert labels.count(1) == 1
     assert labels.count(0) == len(labels) - 1 >= 2

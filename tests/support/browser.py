@@ -94,6 +94,5 @@ def open_page(page: Page, name: str) -> None:
     header = page.get_by_test_id("stHeader")
     if section := next((it for it, names in MENUS.items() if name in names.split()), None):
         header.get_by_text(section, exact=True).click()
-    (page.get_by_test_id("stTopNavPopover") if section else header).get_by_role(
-        "link", name=name
-    ).click()
+    links = page.get_by_test_id("stTopNavDropdownLink" if section else "stTopNavLink")
+    links.filter(has_text=name, visible=True).click()

@@ -23,7 +23,7 @@ from retrace.trips.simulator.frauds import simulate_demo
 HOUR_S, DAY_S, WEEKS = 3_600, 86_400, 4
 BACKLOG_DAYS = 9
 REVIEWERS = ["Simulated reviewer A", "Simulated reviewer B"]
-RULE = Rule("Dear short trips", [Condition("length_m", "<", 2_500), Condition("fare", ">", 7)])
+RULE = Rule("Runs of short trips", [Condition("length_m", "<", 1_000)], "driver_id", more_than=1)
 
 
 def open_demo(workspace: Workspace) -> ScanRun:

@@ -49,10 +49,17 @@ HIT = pa.schema({KEY: "int64", "who": "string", "reader": "int64", "day": "int64
 class Source(Protocol):
     """A fleet's trips or its payments, as rules see them."""
 
-    about: str
-    subject: str
-    fleet: FleetFolder
-    simulated: bool
+    @property
+    def about(self) -> str: ...
+
+    @property
+    def subject(self) -> str: ...
+
+    @property
+    def fleet(self) -> FleetFolder: ...
+
+    @property
+    def simulated(self) -> bool: ...
 
     def readers(self, days: range) -> list[Reader]: ...
 

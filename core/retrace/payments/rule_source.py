@@ -50,8 +50,8 @@ class StoredPayments:
         payments = reader.with_keys(keys).drop_columns("delivery")
         entities = [name.removeprefix(own("")) for name in payments.column_names[len(STORED) :]]
         layout = Layout(Roles("", "id", "time", None, "amount", entities), {}, {}, [], None)
-        keys = payments[KEY].to_pylist()
-        return snapshots_of(payments, layout, np.arange(len(payments)), keys, keys)
+        found = payments[KEY].to_pylist()
+        return snapshots_of(payments, layout, np.arange(len(payments)), found, found)
 
     def case_on(self, signal: FiledSignal) -> FiledCase:
         key = signal.snapshots[0][KEY]

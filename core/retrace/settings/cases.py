@@ -122,7 +122,7 @@ class Rule:
 
     def __str__(self) -> str:
         conditions = " and ".join(
-            f"{COLUMNS[self.about][it.column].lower()} {OPERATORS[it.operator]} "
+            f"{_in_sentence(COLUMNS[self.about][it.column])} {OPERATORS[it.operator]} "
             + (it.value if isinstance(it.value, str) else f"{it.value:,.10g}")
             for it in self.conditions
         )
@@ -150,3 +150,7 @@ class ListEntry:
         object.__setattr__(self, "id", str(self.id).strip())
         if not (self.id and self.reason.strip()):
             raise SettingError("An entry needs an id and a reason.")
+
+
+def _in_sentence(label: str) -> str:
+    return label[0].lower() + label[1:]

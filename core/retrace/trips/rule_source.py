@@ -52,10 +52,8 @@ def sample_for_review(source: StoredTrips, days: range, count: int, seed: int | 
     keys = [
         np.setdiff1d(source.facts(it, [])[KEY], np.array(list(flagged), np.int64)) for it in readers
     ]
-    total = sum(map(len, keys))
-    sizes = (
-        random.multivariate_hypergeometric(list(map(len, keys)), min(count, total)) if total else []
-    )
+    counts = np.array([len(it) for it in keys], np.int64)
+    sizes = random.multivariate_hypergeometric(counts, min(count, counts.sum())) if keys else counts
     reason = "No detector flagged this trip. It was drawn at random, to estimate what they miss."
     cases = [
         replace(

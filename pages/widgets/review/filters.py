@@ -23,7 +23,7 @@ IN_URL: dict[str, Any] = {"bind": "query-params", "on_change": leave_case}
 def ask_filters(cases: pd.DataFrame, **look: Any) -> QueueFilter:
     def choose(label: str, options: list[str]) -> str | None:
         # What a link asks for stays on offer, or its empty queue would look like the whole one.
-        linked = st.query_params.get(key := label.lower())
+        linked = st.query_params.get(key := label.lower(), "")
         options += [linked] * bool(linked and linked not in options and key != "state")
         return st.selectbox(label, options, None, key=key, placeholder="Any", **IN_URL, **look)
 
