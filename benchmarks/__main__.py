@@ -27,6 +27,7 @@ ALL = [
     "commands",
     "pages",
     "server",
+    "desk",
 ]
 
 for name in sys.argv[1:] or ALL:

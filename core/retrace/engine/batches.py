@@ -49,8 +49,8 @@ class Batches(ABC):
     """Whether all rows are in this process."""
 
     @staticmethod
-    def of(table: pa.Table) -> "Batches":
-        return _InProcess(list(enumerate(cut(table, table.nbytes // BATCH_BYTES))))
+    def of(table: pa.Table, fewest: int = 1) -> "Batches":
+        return _InProcess(list(enumerate(cut(table, max(fewest, table.nbytes // BATCH_BYTES)))))
 
     @abstractmethod
     def __iter__(self) -> Iterator[pa.Table]:

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 import numpy as np
 import pyarrow as pa
 
-from retrace.engine.batches import Batches, Numbered
+from retrace.engine.batches import THREADS, Batches, Numbered
 from retrace.engine.defaults import memory_bytes
 from retrace.engine.session import Engine
 from retrace.errors import DamagedError, RetraceError
@@ -34,9 +34,11 @@ def read_stored(
     """The current rows of these parts. `schema` may include their `row` and `delivery`."""
     readers = history.readers(parts)
     sizes = [reader.path.stat().st_size if reader.path.exists() else 0 for reader in readers]
-    tasks = Batches.of(pa.table({"reader": np.arange(len(readers)), "bytes": np.array(sizes)}))
+    tasks = Batches.of(
+        pa.table({"reader": np.arange(len(readers)), "bytes": np.array(sizes)}), THREADS
+    )
     is_local = sum(sizes) <= MEMORY_SHARE * memory_bytes()
-    tasks = tasks.distribute(Engine(None)) if is_local else tasks.on_spark(engine)
+    tasks = tasks if is_local else tasks.on_spark(engine)
     read = tasks.flat_map(partial(_read, readers, schema)).cache()
     rows, damage = (read.flat_map(partial(_only, kind)) for kind in (ROWS, DAMAGE))
     messages = sorted(set(damage.collect()["damage"].to_pylist()))

@@ -48,7 +48,7 @@ def review(
     if subject and subject not in cases.index:
         st.warning("There is no such case here.")
     if subject not in cases.index:
-        subject = desk.next_case(queue, None, _open_elsewhere())
+        subject = desk.next_case(queue, None, _taken(queue))
     if subject:
         st.query_params["case"] = subject
     visit = desk_session().open(subject, int(cases.seen[subject]) if subject else 0)
@@ -182,8 +182,8 @@ def _skip(advance: Callable[[], None]) -> None:
 
 
 def _advance(source: FleetQueue, queue: pd.Index, subject: str | None) -> None:
-    fresh = source.cases()[["status"]].reindex(queue)
-    st.query_params["case"] = desk.next_case(fresh, subject, _open_elsewhere()) or ""
+    fresh = source.cases()[["status", "owner"]].reindex(queue)
+    st.query_params["case"] = desk.next_case(fresh, subject, _taken(fresh)) or ""
 
 
 def _undo() -> None:
@@ -205,6 +205,11 @@ def _undo() -> None:
     tab.news = several if asked > 1 else "The last verdict was taken back."
     tab.end_visit(refusals)
     st.query_params["case"] = undone.subjects[0]
+
+
+def _taken(queue: pd.DataFrame) -> list[str]:
+    """A colleague who only looks at a case does not keep it from its owner."""
+    return [case for case in _open_elsewhere() if queue.owner.get(case) != reviewer()]
 
 
 def _open_elsewhere() -> dict[str, str]:
