@@ -19,7 +19,7 @@ ON_SPARK = {
         "Spark ran out of memory. Raise spark.driver.memory, or on a cluster "
         "spark.executor.memory (`spark_conf`)."
     ),
-    r"No space left on device|Disk quota exceeded": f"Spark cannot write. {DISK_FULL}",
+    r"No space left on device|Disk quota exceeded": DISK_FULL,
     r"(File too large)": r"Spark cannot write: \1.",
     r"Python worker exited unexpectedly|ExecutorLostFailure": (
         "A Spark worker died, perhaps for lack of memory, so the job did not finish. Run it again."

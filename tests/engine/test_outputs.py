@@ -86,7 +86,7 @@ def test_a_failed_write_keeps_what_arrived_meanwhile(spark_engine, tmp_path):
         notes.write_text("keep me")
         raise OSError("No space left on device")
 
-    with pytest.raises(RetraceError, match="No space left"):
+    with pytest.raises(RetraceError, match="disk is full"):
         url(notes.parent).write(three_rows(spark_engine, arrive_and_fail))
     assert list(notes.parent.iterdir()) == [notes]
 

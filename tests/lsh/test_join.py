@@ -41,14 +41,24 @@ def test_spark_gives_the_same_pairs_however_the_work_is_cut(spark_engine, exact,
 
 def test_blocks_that_are_far_apart_never_meet():
     low, high = np.array([0, 5, 100]), np.array([10, 20, 110])
-    tasks = [task.blocks for task, _ in blocks._plan(low, high, np.arange(3), cores=2)]
+    tasks = [task.blocks for task, _ in blocks._plan(low, high, np.ones(3), np.arange(3), cores=2)]
     assert sorted(tasks) == [(0, 0), (0, 1), (1, 1), (2, 2)]
 
 
 def test_only_a_city_that_is_too_large_is_cut_and_then_evenly():
     low = np.array([0, 1, 100, 101, 200, 300, 301, 302, 303])
     size = np.array([3, 3, 3, 3, 2, 3, 3, 3, 3])
-    assert blocks._cut_into_blocks(low, low + 5, size, 10).tolist() == [0, 0, 1, 1, 1, 2, 2, 3, 3]
+    assert blocks._cut_into_blocks(low, low + 5, size, 10, 10).tolist() == [
+        0,
+        0,
+        1,
+        1,
+        1,
+        2,
+        2,
+        3,
+        3,
+    ]
 
 
 def test_identical_sets_are_one_pair_even_at_threshold_one_and_empty_sets_are_none():
