@@ -1,5 +1,7 @@
 import subprocess
 import sys
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -7,6 +9,8 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
+from retrace import Workspace
+from retrace.arrays.tables import replaced
 from retrace.cli import main
 from retrace.errors import RetraceError
 from retrace.io import export
@@ -15,14 +19,17 @@ from retrace.io.tables import read_path
 from retrace.learn.evaluation import Ranking
 from retrace.payments import split
 from retrace.payments.evaluation import Evaluation
+from retrace.payments.labels import UNKNOWN
 from retrace.payments.sample import simulate_payments
-from retrace.payments.scoring import ScoreRun
+from retrace.payments.scoring import ScoreRun, score
 from retrace.payments.stored import SCORES, FraudModel
 from retrace.payments.table import join_customers, numbered, own
 from retrace.payments.training import scored_by
 from retrace.payments.what_if import latest_payment, what_if
+from retrace.settings.cases import ListEntry
 from retrace.settings.payments import DAY_S, PaymentDemoSettings, TrainSettings
 from retrace.store.folders import WorkspaceFolder
+from tests.builders import quietly
 from tests.support import payments as protocols
 
 
@@ -125,6 +132,42 @@ def test_the_what_if_form_agrees_with_the_scored_file(model, scores, shared_work
         )
         assert (answer.probability, answer.reasons) == (case.probability, case.reasons)
         assert answer.reasons.endswith(".")
+
+
+def test_what_if_reads_text_as_a_file_would(model, shared_workspace):
+    usual, card, job = latest_payment(model), own("card_id"), own("occupation")
+    typed = usual | {card: f" {usual[card]} ", job: usual[job].upper()}
+    assert what_if(model, typed, shared_workspace) == what_if(model, usual, shared_workspace)
+
+
+def test_what_if_counts_verdicts_as_scoring_does(model, tmp_path):
+    workspace = Workspace(tmp_path)
+    labelled = model.payments.table
+    blank = replaced(labelled, label=np.full(len(labelled), UNKNOWN, np.int8))
+    payments = replace(model.payments, table=blank)
+    score_all = partial(score, payments, model, workspace.engine, workspace.store, quietly)
+    before = score_all()
+    workspace.decide(list(before.cases.index[:100]), "fraud", reviewer="Ana")
+    after = score_all()
+    old, new = (run.scores["fraud_probability"].to_numpy() for run in (before, after))
+    row = abs(new - old).argmax()
+    answer = what_if(model, blank.slice(row, 1).to_pylist()[0], workspace.store)
+    assert old[row] != new[row] == answer.probability
+
+    suspect = blank.slice(new.argmax(), 1).to_pylist()[0]
+    entry = ListEntry(list="allow", role="card", id=suspect[own("card_id")], reason="Ours")
+    workspace.store.fleets[model.fleet].lists.add(entry, "Ana")
+    assert what_if(model, suspect, workspace.store).reasons == "On the allow-list."
+
+
+def test_every_alert_has_a_reason_however_low_the_threshold(model, engine, tmp_path):
+    some = replace(model.payments, table=model.payments.table[-2000:])
+    run = score(some, model, engine, WorkspaceFolder(tmp_path), quietly, threshold=0.0005)
+    alerts = run.scores.to_pandas().query("fraud_probability >= 0.0005")
+    assert run.stored.metadata["threshold"] == 0.0005
+    assert alerts.fraud_probability.min() < 0.001
+    assert alerts.reasons.str.endswith(".").all()
+    assert (run.cases.probability >= 0.0005).sum() == len(alerts)
 
 
 def test_a_huge_payment_is_suspect_and_strangers_are_scored(model, shared_workspace):

@@ -16,6 +16,7 @@ from retrace.settings.payments import UNITS_S
 
 MOST_REASONS = 3
 LEAST_LOG_ODDS = 0.1
+NOTHING_STANDS_OUT = "Nothing sets it apart from a typical payment."
 PACE, USUAL = "Pace of the {who}", "Amount against the {who}'s habit"
 RECENT, KNOWN = "Recent amounts of the {who}", "Known fraud of the {who}"
 # For each measure: its topic, what to say of a value, and what to say when there is none.
@@ -115,7 +116,7 @@ class Explainer:
                 rows = np.flatnonzero(counts & (feature == index))
                 values = featured[self._features[index]].take(rows).to_pylist()
                 sentences[rows, place] = [f"{self._phrases[index].say(v)}." for v in values]
-        joined = [" ".join(filter(None, row)) for row in sentences.tolist()]
+        joined = [" ".join(filter(None, row)) or NOTHING_STANDS_OUT for row in sentences.tolist()]
         return joined, self.topics[leading[:, 0]].tolist()
 
 

@@ -14,7 +14,7 @@ from retrace.cases.rules import apply_rules
 from retrace.engine.batches import Batches, Kernel
 from retrace.engine.jobs import Progress, wait_for_spark
 from retrace.engine.session import Engine
-from retrace.errors import DamagedError
+from retrace.errors import DamagedError, SettingError
 from retrace.io.outputs import Output, write
 from retrace.learn.model import Model
 from retrace.payments.deliveries import ReceivedPayments, fleet_of, has_history, receive, timestamps
@@ -28,7 +28,7 @@ from retrace.payments.reviewed import labels_by_key
 from retrace.payments.rule_source import StoredPayments
 from retrace.payments.stored import SCORES, FraudModel, PaymentRun
 from retrace.payments.table import Payments, own
-from retrace.store.fleets import MAIN
+from retrace.store.fleets import MAIN, FleetFolder
 from retrace.store.folders import WorkspaceFolder
 from retrace.store.history import KEY
 from retrace.store.reading import damage_report
@@ -57,11 +57,15 @@ class ScoreRun(PaymentRun):
         return cases.to_pandas().set_index("case_id")
 
     def warnings(self) -> list[str]:
-        """What the payments' history lacked."""
+        """What the payments' history lacked, and whether the list of cases was cut short."""
         metadata = self.stored.metadata
-        return list(
-            filter(None, [damage_report(metadata.get("damage", [])), metadata["shortfall"]])
-        )
+        warnings = [damage_report(metadata.get("damage", [])), metadata["shortfall"]]
+        if len(self.cases) >= MOST_CASES and self.cases.probability.min() >= metadata["threshold"]:
+            warnings.append(
+                f"Only the {MOST_CASES:,} likeliest payments became cases, though more may reach "
+                "the threshold. The scores list them all."
+            )
+        return list(filter(None, warnings))
 
 
 def score(
@@ -78,7 +82,7 @@ def score(
 
     `threshold` is where the review queue ends, until a reviewer moves it.
     """
-    fleet, threshold = fleet_of(payments, workspace, fleet_name), max(threshold, LOWEST_EXPLAINED)
+    fleet, lowest = fleet_of(payments, workspace, fleet_name), lowest_explained(threshold)
     wait_for_spark(engine, progress, 0.05)
     with fleet.in_turn(progress):
         started, received = time.monotonic(), None
@@ -91,15 +95,13 @@ def score(
             asked, count = received.for_features(verdicts), received.count
         progress(0.3, "Scoring")
         featured = model.features.of_batches(asked.distribute(engine), count)
-        judge = partial(_judge, model.classifier, model.explainer)
-        cards = [own(header) for header in payments.layout.roles.entities[:1]]
-        judged = featured.map(partial(_unless_allowed, judge, fleet.lists.entries(), cards))
+        judged = featured.map(judging(model, fleet, lowest))
         judged = judged.cache() if payments.on_spark else Batches.of(judged.collect())
         progress(0.9, "Saving the scores")
         if out:
             write(judged, out, engine, lambda rows: rows.sort_by("row").select(LISTING))
         table, scores, eligible = _to_keep(payments, judged)
-        cases = _cases(kept := replace(payments, table=table), scores, eligible)
+        cases = _cases(kept := replace(payments, table=table), scores, eligible, lowest)
         ids = pa.array(case_ids(kept, cases, fleet, workspace), pa.string())
         cases = cases.append_column("case_id", ids)
         file_payments(fleet, received, standing_cases(kept, cases, threshold))
@@ -120,6 +122,13 @@ def score(
         }
         tables = {"scores": scores.select(LISTING[1:]), "cases": cases, "payments": table}
         return ScoreRun(workspace.runs.add(metadata, tables | {"unread": payments.unread}))
+
+
+def lowest_explained(threshold: float) -> float:
+    """The probability from which a payment gets reasons and a case: always below the threshold."""
+    if not 0 < threshold <= 1:
+        raise SettingError("`threshold` must be above 0 and at most 1.")
+    return min(LOWEST_EXPLAINED, threshold / 2)
 
 
 def _without_history(rows: pa.Table) -> pa.Table:
@@ -150,21 +159,28 @@ def needing_review(payments: pa.Table) -> np.ndarray:
     return waiting | ~waiting.any()
 
 
+def judging(model: FraudModel, fleet: FleetFolder, lowest: float) -> Kernel:
+    """A kernel that gives featured payments a probability, and from `lowest` up their reasons."""
+    judge = partial(_judge, model.classifier, model.explainer, lowest)
+    cards = [own(header) for header in model.layout.roles.entities[:1]]
+    return partial(_unless_allowed, judge, fleet.lists.entries(), cards, lowest)
+
+
 def _unless_allowed(
-    judge: Kernel, lists: pd.DataFrame, cards: list[str], featured: pa.Table
+    judge: Kernel, lists: pd.DataFrame, cards: list[str], lowest: float, featured: pa.Table
 ) -> pa.Table:
     """A kernel. `cards` names the column of the card, if there is one."""
     who = featured.select(cards).rename_columns(["card"] * len(cards))
     who = who.append_column("time", timestamps(featured["time"].to_numpy()))
-    return unflagged(lists, judge(featured), who, LOWEST_EXPLAINED)
+    return unflagged(lists, judge(featured), who, lowest)
 
 
-def _judge(classifier: Model, explainer: Explainer, featured: pa.Table) -> pa.Table:
+def _judge(classifier: Model, explainer: Explainer, lowest: float, featured: pa.Table) -> pa.Table:
     """A kernel. It works in slices, which stay in the processor's cache."""
     starts = range(0, max(1, len(featured)), ROWS_AT_ONCE)
     slices = (featured.slice(start, ROWS_AT_ONCE) for start in starts)
     probabilities = np.concatenate([classifier.probabilities(rows) for rows in slices])
-    likely = np.flatnonzero(probabilities >= LOWEST_EXPLAINED)
+    likely = np.flatnonzero(probabilities >= lowest)
     words = np.full((2, len(featured)), "", object)
     for start in range(0, len(likely), ROWS_AT_ONCE):
         rows = likely[start : start + ROWS_AT_ONCE]
@@ -178,9 +194,9 @@ def _judge(classifier: Model, explainer: Explainer, featured: pa.Table) -> pa.Ta
     )
 
 
-def _cases(payments: Payments, scores: pa.Table, eligible: np.ndarray) -> pa.Table:
+def _cases(payments: Payments, scores: pa.Table, eligible: np.ndarray, lowest: float) -> pa.Table:
     probabilities = scores["fraud_probability"].to_numpy()
-    rows = np.flatnonzero(eligible & (probabilities >= LOWEST_EXPLAINED))
+    rows = np.flatnonzero(eligible & (probabilities >= lowest))
     rows = rows[np.argsort(-probabilities[rows], kind="stable")[:MOST_CASES]]
     keys = keys_of(payments.table, payments.layout, rows)
     # A payment that is listed twice is one case.

@@ -44,4 +44,6 @@ def plain_errors() -> Iterator[None]:
 
 
 def percent(probability: float) -> str:
+    if 0 < probability < 0.01:
+        return f"{100 * probability:.2g}%" if probability >= 0.0001 else "under 0.01%"
     return "over 99%" if probability > 0.99 else f"{probability:.0%}"
