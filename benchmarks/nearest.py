@@ -86,7 +86,7 @@ def main() -> None:
         index = Index.build(rows, Jaccard(), banding, TYPICAL_SIMILARITY)
         report(
             f"{banding}, {probes} probes",
-            *run(through(index, SearchSettings(probes=probes)), asked),
+            *run(through(index, SearchSettings(exact=False, probes=probes)), asked),
         )
     report("Exact, by token lists", *run(through(index, SearchSettings(exact=True)), asked))
 

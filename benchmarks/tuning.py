@@ -20,13 +20,13 @@ def main() -> None:
         for threshold, banding in SETTINGS:
             settings = JoinPlan.by_hand(threshold, banding)
             found, seconds = timed(partial(join_block, sets, settings))
-            recall = estimator.recall(threshold, banding)
+            recall = estimator.recall(settings)
             row(
                 city,
                 f"{threshold}, {banding}",
                 f"{recall:.3f} ({len(found) / truth[threshold]:.3f})",
-                f"{recall * estimator.spectrum.count(threshold):,.0f} ({len(found):,})",
-                f"{estimator.seconds(threshold, banding):.2f} ({seconds:.2f})",
+                f"{estimator.pairs(settings):,} ({len(found):,})",
+                f"{estimator.seconds(settings):.2f} ({seconds:.2f})",
             )
 
 

@@ -12,17 +12,15 @@ from pages.widgets.common.text import plain_errors
 PURPOSE = "Search app descriptions by meaning, and catch clones and apps in the wrong category."
 WANTED = "A table with a row for each app, in Chinese or English"
 
-if run_id := run_bar("apps", "App descriptions", PURPOSE):
-    with plain_errors():
+run_id = run_bar("apps", "App descriptions", PURPOSE)
+with follow_job(), plain_errors():
+    if run_id:
         documents = open_documents(run_id)
         explain_extent(run_id, documents)
         show_views(run_id, documents)
-else:
-    with follow_job():
-        if raw := upload_table(WANTED, "descriptions"):
-            with plain_errors():
-                set_up(raw)
-        else:
-            if st.button("Or try sample finance apps", icon=":material/play_arrow:"):
-                open_sample()
-            offer_location(set_up_location, "concepts, s3a://bucket/clones.csv")
+    elif raw := upload_table(WANTED, "descriptions"):
+        set_up(raw)
+    else:
+        if st.button("Or try sample finance apps", icon=":material/play_arrow:"):
+            open_sample()
+        offer_location(set_up_location, "concepts, s3a://bucket/clones.csv")

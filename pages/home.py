@@ -22,7 +22,7 @@ TOOLS = {
     "recommend": (
         "Recommend",
         "recommend",
-        "Rank items for each user by the probability of a click, and see why each one is listed.",
+        "List the items that each user is most likely to want, and see why each one is listed.",
         "recommend.jobs",
     ),
 }

@@ -15,14 +15,14 @@ from retrace.api.views.payments import ScoreRun
 PURPOSE = "Train on labelled payments or claims, and give new ones a probability with reasons."
 WANTED = "Payments or claims, with a column that says which were fraud"
 
-if run_id := run_bar("payments", "Payments", PURPOSE):
-    with plain_errors():
-        run = open_run(run_id)
-    show_scores(run) if isinstance(run, ScoreRun) else show_model(run)
-else:
-    with follow_job():
-        if raw := upload_payments(WANTED, "train"):
-            offer_training(raw)
-        else:
-            offer_sample("Or train on simulated payments")
-            offer_location(offer_training_on_location)
+run_id = run_bar("payments", "Payments", PURPOSE)
+with follow_job():
+    if run_id:
+        with plain_errors():
+            run = open_run(run_id)
+        show_scores(run) if isinstance(run, ScoreRun) else show_model(run)
+    elif raw := upload_payments(WANTED, "train"):
+        offer_training(raw)
+    else:
+        offer_sample("Or train on simulated payments")
+        offer_location(offer_training_on_location)

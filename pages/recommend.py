@@ -9,23 +9,21 @@ from pages.widgets.recommend.jobs import open_run, open_sample
 from pages.widgets.recommend.lists import show_run
 from pages.widgets.recommend.setup import set_up, set_up_location
 
-PURPOSE = "Rank items for each user by the probability of a click, and see why each one is listed."
+PURPOSE = "List the items that each user is most likely to want, and see why each one is listed."
 WANTED = "Clicks, ratings, or a bare log of users and items"
 
-if run_id := run_bar("recommend", "Recommend", PURPOSE):
-    with plain_errors():
+run_id = run_bar("recommend", "Recommend", PURPOSE)
+with follow_job(), plain_errors():
+    if run_id:
         run = open_run(run_id)
-    if run.extent:
-        st.info(plain(run.extent))
-    for cause, count in run.left_out.items():
-        st.caption(f"{cause}: {count:,} left out.")
-    show_run(run)
-else:
-    with follow_job():
-        if raw := upload_table(WANTED, "interactions"):
-            with plain_errors():
-                set_up(raw)
-        else:
-            if st.button("Or try a simulated video service", icon=":material/play_arrow:"):
-                open_sample()
-            offer_location(set_up_location, "lists.parquet")
+        if run.extent:
+            st.info(plain(run.extent))
+        for cause, count in run.left_out.items():
+            st.caption(f"{cause}: {count:,} left out.")
+        show_run(run)
+    elif raw := upload_table(WANTED, "interactions"):
+        set_up(raw)
+    else:
+        if st.button("Or try a simulated video service", icon=":material/play_arrow:"):
+            open_sample()
+        offer_location(set_up_location, "lists.parquet")

@@ -13,7 +13,7 @@ KINDS = ("scan", SCORES)
 run = None
 if run_id := st.query_params.get("run"):
     stored = services().store.runs.get(run_id)
-    bar = title_bar(badged(stored.metadata["name"], stored))
+    bar = title_bar(badged(stored.metadata.get("title") or stored.metadata["name"], stored))
     if stored.metadata["kind"] not in KINDS or stored.held:
         st.error("Only a stored scan of trips or a list of scored payments has cases to review.")
         st.stop()

@@ -63,14 +63,14 @@ def set_up_location(place: Location, out: Location | None) -> None:
 
 PURPOSE = "Find the trips whose GPS trace is a replay of an earlier one, or physically impossible."
 
-if run_id := run_bar("trips", "Trips", PURPOSE):
-    with plain_errors():
-        run = open_run(run_id)
-    show_scan(run) if isinstance(run, ScanRun) else show_pairs(run)
-else:
-    with follow_job():
-        if uploaded := upload_trips():
-            set_up(uploaded)
-        else:
-            offer_demo("Or try a simulated city")
-            offer_location(set_up_location, "scores.parquet")
+run_id = run_bar("trips", "Trips", PURPOSE)
+with follow_job():
+    if run_id:
+        with plain_errors():
+            run = open_run(run_id)
+        show_scan(run) if isinstance(run, ScanRun) else show_pairs(run)
+    elif uploaded := upload_trips():
+        set_up(uploaded)
+    else:
+        offer_demo("Or try a simulated city")
+        offer_location(set_up_location, "scores.parquet")

@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from tests.support.browser import click_row
@@ -15,6 +17,8 @@ def test_the_sample_can_be_explored_from_one_click(page, url):
     expect(page.get_by_text("Model-written sample")).to_be_visible()
     page.locator(".scatterlayer .point").last.click(force=True)
     expect(page.get_by_text("Most like it")).to_be_visible()
+    page.reload()
+    expect(page.get_by_text("Most like it")).to_be_visible()
 
     view(page, "Concepts")
     expect(page.get_by_text("Top apps")).to_be_visible()
@@ -25,6 +29,9 @@ def test_the_sample_can_be_explored_from_one_click(page, url):
     page.get_by_label("A word, a phrase").fill("payday loan")
     page.keyboard.press("Enter")
     expect(page.get_by_test_id("stExpander").first).to_contain_text("Loans")
+    expect(page).to_have_url(re.compile("payday"))
+    page.reload()
+    expect(page.get_by_label("A word, a phrase")).to_have_value("payday loan")
 
     view(page, "Misfits")
     expect(page.get_by_text("but reads like")).to_be_visible()

@@ -34,12 +34,14 @@ def test_upload_run_refresh_click_a_pair_and_export(page, url, tmp_path):
     page.locator("input[type=file]").first.set_input_files(tmp_path / "trips.csv")
     expect(page.get_by_text("3 usable trips")).to_be_visible()
     page.get_by_text("Or list the trips").click()
-    page.get_by_role("button", name="Find similar trips").click()
+    page.get_by_role("button", name="Find similar trips").dblclick(delay=60)
     expect(page).to_have_url(re.compile(r"/trips\?(job|run)="))
     page.reload()
     expect(page.get_by_text("━ b")).to_be_visible()
 
     click_row(page, 1)
+    expect(page.locator("strong", has_text="x.png) <b>")).to_be_visible()
+    page.reload()
     expect(page.locator("strong", has_text="x.png) <b>")).to_be_visible()
     assert both_routes_are_drawn(page)
     expect(page.get_by_role("button", name="Download as CSV", include_hidden=True)).to_have_count(0)
@@ -53,7 +55,18 @@ def test_upload_run_refresh_click_a_pair_and_export(page, url, tmp_path):
     ]
 
     page.get_by_role("slider").press("Home")
-    expect(page.get_by_role("button", name="Run again from 0.05")).to_be_visible()
+    expect(page).to_have_url(re.compile("from=0.05"))
+    page.reload()
+    page.get_by_role("button", name="Run again from 0.05").click()
+    expect(page).not_to_have_url(re.compile("job=|from="))
+    page.get_by_role("button", name="Rename").click()
+    page.get_by_label("Name of this run").fill("*Loose*")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="*Loose*")).to_be_visible()
+    page.get_by_role("button", name="Stored runs").click()
+    expect(page.get_by_text(re.compile(r"Lowest similarity:\W+0\.7"))).to_have_count(1)
+    page.get_by_role("button", name="Similar trips in trips.csv").click()
+    expect(page.get_by_role("slider")).to_have_value("0.7")
 
 
 def test_the_app_listens_on_loopback_only(url):

@@ -13,9 +13,13 @@ def test_sample_lists_rules_and_export(page, url):
     page.get_by_role("button", name="Or try a simulated video service").click()
     expect(funnel(page, "On the list")).to_have_text("On the list: 10", timeout=120_000)
     expect(page.get_by_text("Simulated data")).to_be_visible()
+    page.get_by_role("spinbutton", name="Top").fill("12")
+    page.keyboard.press("Enter")
+    expect(funnel(page, "On the list")).to_have_text("On the list: 12")
+    page.reload()
     with page.expect_download() as download:
         page.get_by_role("button", name="Export all").click()
-    assert pd.read_csv(download.value.path()).groupby("user_id").size().tolist() == [10] * 600
+    assert pd.read_csv(download.value.path()).groupby("user_id").size().tolist() == [12] * 600
 
     page.get_by_role("combobox", name="User").fill("nobody")
     page.keyboard.press("Enter")

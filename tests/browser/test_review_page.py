@@ -76,7 +76,7 @@ def test_two_reviewers_work_through_the_demo(page, url, browser):
     page.keyboard.press("u")
     expect(page.get_by_text("as unsure.")).to_be_visible()
     page.keyboard.press("z")
-    expect(page.get_by_text("was taken back")).to_be_visible()
+    expect(page.get_by_text("The last verdict was taken back")).to_be_visible()
     with page.expect_download() as download:
         page.get_by_role("button", name="Export case").click()
     assert "Fraud probability" in download.value.path().read_text()

@@ -1,7 +1,12 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
+from scipy import sparse
 
 from retrace.lsh.banding import Banding
 from retrace.lsh.estimate import sample_rows
+from retrace.lsh.jaccard import Jaccard, rarest_tokens
 from retrace.lsh.join import JoinPlan, join_block
 from retrace.lsh.tuning import Estimator, cheapest, exact_is_as_fast
 from tests.builders import families_of_sets, sets_of
@@ -21,7 +26,7 @@ def test_a_sample_predicts_the_join(banding):
     truth = len(join_block(SETS, JoinPlan(0.7, exact=True)))
     found = len(join_block(SETS, JoinPlan.by_hand(0.7, banding)))
     assert LAB.spectrum.count(0.7) == pytest.approx(truth, rel=0.15)
-    assert LAB.recall(0.7, banding) == pytest.approx(found / truth, abs=0.03)
+    assert LAB.recall(JoinPlan.by_hand(0.7, banding)) == pytest.approx(found / truth, abs=0.03)
 
 
 def test_a_sweep_chooses_the_quickest_setting_that_is_enough():
@@ -32,7 +37,22 @@ def test_a_sweep_chooses_the_quickest_setting_that_is_enough():
     assert exact_is_as_fast(trials[:1], 0.95)
 
 
-def test_the_largest_buckets_are_listed_once_each():
+def test_the_exact_join_is_described_whatever_the_hash_settings_are():
+    whole, plan = (
+        Estimator(SETS, len(SETS)),
+        JoinPlan(0.7, exact=True, tables=1, hashes_per_table=9),
+    )
+    offsets, keys = rarest_tokens(Jaccard().items(SETS), 0.7)
+    holders = sparse.csr_array((np.ones(len(keys)), keys, offsets))
+    assert whole.recall(plan) == 1
+    assert (
+        whole.pairs(plan) == len(join_block(SETS, plan)) > whole.pairs(replace(plan, exact=False))
+    )
+    assert whole.candidates(plan) == sparse.triu(holders @ holders.T, 1).nnz
+
+
+@pytest.mark.parametrize("plan", [JoinPlan.by_hand(0.7, Banding(4, 2)), JoinPlan(exact=True)])
+def test_the_largest_buckets_are_listed_once_each(plan):
     sets = sets_of([{1, 2}] * 3 + [{7, 8}] * 5 + [{9}, set()])
-    buckets = Estimator(sets, len(sets)).largest_buckets(Banding(4, 2))
+    buckets = Estimator(sets, len(sets)).largest_buckets(plan)
     assert [rows.tolist() for rows in buckets] == [[3, 4, 5, 6, 7], [0, 1, 2]]

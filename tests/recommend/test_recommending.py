@@ -5,6 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from retrace.arrays.tables import replaced
 from retrace.cli import main
 from retrace.errors import RetraceError
 from retrace.io.raw import RawTable
@@ -54,6 +55,37 @@ def test_the_stored_model_gives_one_user_what_spark_gave_them(video_run):
         pd.testing.assert_frame_equal(
             alone.to_pandas(), everyone.slice(10 * position, 10).to_pandas()
         )
+
+
+def test_lists_of_another_length_are_those_that_each_user_sees(video_run):
+    for top, only_new in ((3, False), (15, False), (5, True)):
+        shown = video_run.recommender.recommend(video_run.users, top, only_new)
+        assert video_run.recommendations(top, only_new).to_pylist() == shown.to_pylist()
+
+
+def test_items_with_one_title_count_as_one(video_run):
+    items, users = video_run.recommender.items, video_run.users
+    titles = np.array([f"Film {number // 3}" for number in range(len(items))])
+    spelled = np.where(np.arange(len(items)) % 2, titles, np.char.upper(titles))
+    recommender = replace(video_run.recommender, items=replaced(items, title=spelled))
+    lists = recommender.recommend(users, 10).to_pandas()
+    offered = set(zip(lists.user_id, lists.title.str.capitalize(), strict=True))
+    assert len(offered) == len(lists) == 10 * len(users)
+    assert not offered & set(
+        zip(users.ids.take(users.owner).to_pylist(), titles[users.item], strict=True)
+    )
+
+
+def test_ratings_that_count_as_likes_are_never_called_clicks(video_log, engine, workspace):
+    users = video_log.users
+    stars = np.where(users.item % 3 == 0, 5, 2)
+    raw = RawTable.of("log", pa.table({"user": users.owner, "item": users.item, "rating": stars}))
+    log = read_log(raw, None, None, Reading(liked_from=4))
+    run = recommend_all(log, (), RecommendSettings(candidates=50), engine, workspace, quietly)
+    said = " ".join([log.summary, run.meaning, *run.recommendations()["reason"].to_pylist()])
+    assert "click" not in said.lower()
+    assert "Highly rated" in said
+    assert "a rating of 4 or more" in said
 
 
 def test_it_beats_popularity_on_held_out_users(video_run):

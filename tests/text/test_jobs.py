@@ -172,6 +172,23 @@ def test_the_clones_are_the_pairs_that_a_full_comparison_finds(documents, place,
     assert len(run.nearest("the", 3)) == len(run.nearest("zzyzx", 3)) == 0
 
 
+def test_thousands_of_copies_are_one_group_with_a_pair_for_each(tmp_path):
+    texts = ["Track your spending and savings"] * 5000 + ["Borrow money from your friends"]
+    apps = pa.table({"name": [f"App {n}" for n in range(len(texts))], "description": texts})
+    run = Workspace(tmp_path).text.clones(apps)
+    assert run.members()["name"] == apps["name"][:5000]
+    assert set(run.members()["group"].to_pylist()) == {1}
+    assert run.listing()["name_b"] == apps["name"][1:5000]
+    assert set(run.listing()["name_a"].to_pylist()) == {"App 0"}
+
+
+def test_every_misfit_is_listed(tmp_path):
+    texts = ["Track your spending and savings", "Borrow money from your friends"] * 3000
+    categories = ["Budget", "Loans"] * 2400 + ["Loans", "Budget"] * 600
+    apps = pa.table({"description": texts, "category": categories})
+    assert len(Workspace(tmp_path).text.concepts(apps, ConceptSettings(2, 2)).misfits) == 1200
+
+
 def test_differences_are_whole_words_and_single_chinese_characters():
     assert differences("Borrow 500 from 快贷", "Borrow 5000 from 好贷") == [
         ("Borrow ", False),

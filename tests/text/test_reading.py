@@ -86,8 +86,17 @@ def test_the_funnel_counts_each_row_under_the_first_rule_that_it_breaks():
         ("See what's new in the markets today", "See what's new in the markets today"),
         ("随手记下每一笔收入和支出更新内容修复问题", "随手记下每一笔收入和支出"),
         ("更新内容修复了记账时的闪退问题", "更新内容修复了记账时的闪退问题"),
+        ("Reads your feeds. Release notes: see them for any app.", None),
+        ("A tool to write release notes: add items, then export them.", None),
+        (
+            "Track spending.\nChangelog:\n1.2 Faster\n\nNo ads at all.",
+            "Track spending. No ads at all.",
+        ),
+        ("海量小说免费阅读每天更新内容还能离线下载并优化排版", None),
+        ("订阅你喜欢的作者和专栏更新内容第一时间送达", None),
+        ("随手记下每一笔收入和支出更新内容1.可以记外币", "随手记下每一笔收入和支出"),
         ("详见https://example.com/a?b=1或写信给help@example.com咨询", "详见 或写信给 咨询"),
     ],
 )
 def test_markup_and_boilerplate_go_and_the_rest_stays(text, expected):
-    assert stripped(text) == expected
+    assert stripped(text) == (expected or text)

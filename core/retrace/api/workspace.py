@@ -116,10 +116,17 @@ class Workspace:
         return self.written(list_fleets(self.store), out)
 
     def runs(self, *kinds: str, out: Destination | None = None) -> pa.Table:
-        """The stored runs, the newest first: `run_id`, `kind`, `name` and `created`."""
+        """The stored runs, the newest first: `run_id`, `kind`, `name`, `created` and `differs`."""
         from retrace.api.runs import list_runs
 
         return self.written(list_runs(self.store, kinds), out)
+
+    def rename_run(self, run_id: str, name: str) -> None:
+        """Gives a run a name of its own. With an empty one, it is named after its data again."""
+        from retrace.store.runs import rename
+
+        with self.job():
+            rename(self.store, run_id, name)
 
     def delete_runs(self, *run_ids: str, by: str = "") -> list[str]:
         """Deletes runs, and datasets that only they need. No history, case or verdict changes."""

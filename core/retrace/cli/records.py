@@ -12,7 +12,7 @@ from retrace.errors import RetraceError
 from retrace.settings.cases import QueueFilter
 
 cases = App("cases", help="List the standing cases.")
-runs = App("runs", help="List and delete stored runs.")
+runs = App("runs", help="List, rename and delete stored runs.")
 fleets = App("fleets", help="List fleets, report on one, or set for how long it keeps its data.")
 deliveries = App("deliveries", help="List what a fleet was given, or withdraw some of it.")
 Yes = Annotated[bool, Parameter(help="Confirm it. It cannot be undone.")]
@@ -42,6 +42,19 @@ def list_cases(
 def list_runs(session: Session, *, out: Out) -> Summary:
     """Write a row for each stored run, the newest first."""
     return wrote(len(session.workspace.runs(out=out)), "runs", out)
+
+
+@runs.command(name="rename")
+@command
+def rename_run(session: Session, run_id: Annotated[str, Parameter("ID")], name: str, /) -> Summary:
+    """Give a run a name of its own.
+
+    :param run_id: The run's id.
+    :param name: Its new name. With '', it is named after its data again.
+    """
+    session.workspace.rename_run(run_id, name)
+    say(f"Renamed {run_id}")
+    return {"run_id": run_id}
 
 
 @runs.command(name="delete")

@@ -12,10 +12,22 @@ from retrace.lsh.tuning import Trial
 
 def s_curve(family: Family, banding: Banding, largest: float, x_title: str) -> go.Figure:
     measures = np.linspace(0, largest, 201)
+    chances = banding.recall(family.agreement(measures))
+    return _curve(measures, chances, "Chance that a pair is compared", x_title)
+
+
+def exact_step(threshold: float, x_title: str) -> go.Figure:
+    """The exact join lists every pair from the threshold up, and no other."""
+    similarities, chances = np.array([0, threshold, threshold, 1]), np.array([0, 0, 1, 1])
+    return _curve(similarities, chances, "Chance that a pair is listed", x_title)
+
+
+def _curve(measures: np.ndarray, chances: np.ndarray, name: str, x_title: str) -> go.Figure:
     line = go.Scatter(
         x=measures,
-        y=100 * banding.recall(family.agreement(measures)),
-        name="Chance that a pair is compared",
+        y=100 * chances,
+        name=name,
+        mode="lines",
         line={"color": ORANGE, "width": 3},
         hovertemplate="%{y:.1f}% at %{x:.2f}<extra></extra>",
     )

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
+from retrace.arrays.ragged import Ragged
+from retrace.arrays.tables import replaced
 from retrace.errors import RetraceError
 from retrace.io.threads import on_all_cores
 from retrace.lsh.banding import Banding
@@ -49,24 +51,48 @@ class Trial:
 class Estimator:
     sample: pa.Table
     total_rows: int
+    _runs: dict[JoinPlan, tuple[int, float]] = field(default_factory=dict, compare=False)
+    """The pairs and the seconds of each join that has been run on the sample."""
 
     @cached_property
     def spectrum(self) -> Spectrum:
         return Spectrum.of(self.sample, self.total_rows)
 
-    def recall(self, threshold: float, banding: Banding) -> float:
+    def recall(self, plan: JoinPlan) -> float:
         """Recall with the join's own hashes, since pairs on one road collide together."""
-        wanted = self.spectrum.count(threshold) / self._growth[-1]
+        if plan.exact:
+            return 1.0
+        wanted = self.spectrum.count(plan.threshold) / self._growth[-1]
         if (
             not 0 < wanted < QUICK_PAIRS
-            or self.spectrum.collisions(banding) / self._growth[-1] > QUICK_COLLISIONS
+            or self.spectrum.collisions(plan.banding) / self._growth[-1] > QUICK_COLLISIONS
         ):
-            return self.spectrum.recall(threshold, banding)
-        return min(1.0, self._run(JoinPlan.by_hand(threshold, banding))[0] / wanted)
+            return self.spectrum.recall(plan.threshold, plan.banding)
+        return min(1.0, self._run(JoinPlan.by_hand(plan.threshold, plan.banding))[0] / wanted)
 
-    def seconds(self, threshold: float, banding: Banding) -> float:
+    def pairs(self, plan: JoinPlan) -> int:
+        """How many pairs the join will list."""
+        return round(self.recall(plan) * self.spectrum.count(plan.threshold))
+
+    def candidates(self, plan: JoinPlan) -> float:
+        """How many pairs share a bucket. The exact join's buckets are the sets' rarest tokens."""
+        if not plan.exact:
+            return self.spectrum.candidates(plan.banding)
+        offsets, keys = self._keys(plan)
+        prefixes = replaced(self._filled, tokens=Ragged(offsets, keys.astype(np.int64)).to_arrow())
+        scale = self._growth[-1]
+        return float(Spectrum.of(prefixes, len(prefixes)).pairs.sum() * scale) if len(keys) else 0
+
+    def seconds(self, plan: JoinPlan) -> float:
         """The projected processor time of the join, from costs measured on this machine."""
-        return float(self._work(threshold, banding) @ self._unit_costs)
+        if not plan.exact:
+            return float(self._work(plan.threshold, plan.banding) @ self._unit_costs)
+        excess = self.spectrum.count(plan.threshold) / self._growth[-1] / QUICK_PAIRS
+        if excess > 2:  # Busy roads: time a part instead.
+            part = sample_rows(self.sample, int(len(self.sample) / excess**0.5))
+            return Estimator(part, self.total_rows).seconds(plan)
+        join_block(self.sample[:100], plan)  # Loading the kernels is not part of it.
+        return self._project_exact(plan.threshold, self._run(plan)[1])
 
     def sweep(self, threshold: float, recall: float) -> list[Trial]:
         """The exact join first, then bandings on both sides of the recall asked for."""
@@ -76,9 +102,9 @@ class Estimator:
         exact = Trial(None, 1.0, exact_s, self._project_exact(threshold, exact_s))
 
         def trial(banding: Banding) -> Trial:
-            found, seconds = self._run(JoinPlan.by_hand(threshold, banding))
+            found, seconds = self._run(plan := JoinPlan.by_hand(threshold, banding))
             share = found / truth if truth else 1.0
-            return Trial(banding, share, seconds, self.seconds(threshold, banding))
+            return Trial(banding, share, seconds, self.seconds(plan))
 
         return [exact, *on_all_cores(trial, self._swept(threshold, recall))]
 
@@ -92,23 +118,41 @@ class Estimator:
                 counts = {max(1, round(enough.tables * share)) for share in (0.5, 1, 1.4)}
                 yield from (Banding(tables, hashes) for tables in sorted(counts))
 
-    def largest_buckets(self, banding: Banding, count: int = 10) -> list[np.ndarray]:
+    def largest_buckets(self, plan: JoinPlan, count: int = 10) -> list[np.ndarray]:
         """The sampled rows in each. A bucket that mostly repeats a larger one is passed over."""
-        rows = without_empty(self.sample, Jaccard())
-        keys = table_keys(Jaccard(), Jaccard().items(rows), banding, 0)
-        distinct, sizes = np.unique(keys, return_counts=True)
+        rows, keys = self._filled, self._keys(plan)
+        distinct, sizes = np.unique(keys.values, return_counts=True)
         buckets: list[np.ndarray] = []
+        largest = distinct[np.argsort(-sizes, kind="stable")[: 40 * count]]
+        in_largest = np.isin(keys.values, largest)
+        owners, values = keys.owners[in_largest], keys.values[in_largest]
         listed = np.zeros(len(rows), bool)
-        for key in distinct[np.argsort(-sizes, kind="stable")[: 40 * count]]:
-            members = keys[:, key // (2**32 // banding.tables)] == key
-            if members.sum() > 1 and listed[members].mean() < 0.5 and len(buckets) < count:
+        for key in largest:
+            members = owners[values == key]
+            if len(members) > 1 and listed[members].mean() < 0.5 and len(buckets) < count:
                 buckets.append(rows["row"].to_numpy()[members])
-                listed |= members
+                listed[members] = True
         return buckets
 
     def _run(self, settings: JoinPlan) -> tuple[int, float]:
-        started = time.thread_time()
-        return len(join_block(self.sample, settings)), time.thread_time() - started
+        if settings not in self._runs:
+            started = time.thread_time()
+            self._runs[settings] = (
+                len(join_block(self.sample, settings)),
+                time.thread_time() - started,
+            )
+        return self._runs[settings]
+
+    @cached_property
+    def _filled(self) -> pa.Table:
+        return without_empty(self.sample, Jaccard())
+
+    def _keys(self, plan: JoinPlan) -> Ragged:
+        """The buckets of each sampled set that is not empty."""
+        sets = Jaccard().items(self._filled)
+        if plan.exact:
+            return rarest_tokens(sets, plan.threshold) if len(sets.values) else sets
+        return Ragged.of_matrix(table_keys(Jaccard(), sets, plan.banding, plan.seed))
 
     def _work(self, threshold: float, banding: Banding) -> np.ndarray:
         """Rows, hashes, bucket entries, collisions, those past the sketch, and exact checks."""
@@ -141,10 +185,7 @@ class Estimator:
         return nnls(work / scale, seconds)[0] / scale
 
     def _project_exact(self, threshold: float, sample_s: float) -> float:
-        sets = Jaccard().items(without_empty(self.sample, Jaccard()))
-        sizes = (
-            np.bincount(rarest_tokens(sets, threshold).values) if len(sets.values) else np.zeros(1)
-        )
+        sizes = np.bincount(self._keys(JoinPlan(threshold, exact=True)).values, minlength=1)
         # A similar pair meets under most of its rarest tokens.
         meetings = sizes.sum() / len(self.sample) * threshold
         checks = self.spectrum.count(threshold - 0.05) / self._growth[-1]

@@ -128,6 +128,12 @@ class Shape:
     timed: bool
     segments: bool
     """With no user id, a "user" is everyone with the same attributes."""
+    liked_from: float | None = None
+    """If set, the "clicks" are ratings this high, and users are told of likes."""
+
+    @property
+    def has_likes(self) -> bool:
+        return self.liked_from is not None
 
 
 @dataclass(frozen=True)
@@ -166,6 +172,8 @@ class Log:
         counts, shape = self.counts, self.shape
         rows = "items shown" if shape.kind == "clicks" else shape.kind
         clicks = f" ({counts.chosen:,} clicked)" * (shape.kind == "clicks")
+        if shape.has_likes:
+            rows, clicks = "ratings", f" ({counts.chosen:,} of {shape.liked_from:g} or more)"
         categories = len(categories_of(self.items))
         merged = "" if shape.segments else " A user's rows for one item count as one."
         return (

@@ -41,7 +41,7 @@ class Reading:
     attributes: Sequence[str] | None = None
     parse_options: ParseOptions = field(default_factory=ParseOptions)
     liked_from: float | None = None
-    """A rating this high is a click, and a lower one a refusal."""
+    """A rating this high is a like, and a lower one a refusal."""
 
     @classmethod
     def of(cls, columns: InteractionColumns, options: ReadOptions) -> "Reading":

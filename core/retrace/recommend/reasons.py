@@ -25,7 +25,8 @@ def explain(
     sentences["popularity"] = _if(
         statistics.chosen[item] > statistics.chosen.mean(), "Widely chosen"
     )
-    praise = "Often clicked when shown" if stage.shape.kind == "clicks" else "Highly rated"
+    has_clicks = stage.shape.kind == "clicks" and not stage.shape.has_likes
+    praise = "Often clicked when shown" if has_clicks else "Highly rated"
     sentences["quality"] = _if(statistics.mean_value[item] > statistics.group_value[-1], praise)
     sentences["none"] = pa.repeat(NOTHING_STANDS_OUT, len(item))
 

@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
 
 from retrace.arrays.ragged import Ragged, offsets_of
 from retrace.learn.model import Model
@@ -49,9 +51,18 @@ class Recommender:
     def book(self) -> RuleBook:
         return RuleBook.of(self.rules, self.items, self.stage)
 
+    @cached_property
+    def titles(self) -> sparse.csr_array:
+        """Items by distinct titles. To a user, two items with one title are the same item."""
+        words = pc.utf8_split_whitespace(pc.utf8_lower(self.items["title"].combine_chunks()))
+        codes = pc.binary_join(words, " ").dictionary_encode().indices.fill_null(-1).to_numpy()
+        count = len(codes)
+        codes = np.where(codes < 0, count + np.arange(count), codes)  # A blank title is its own.
+        return sparse.csr_array((np.ones(count, np.float32), codes, np.arange(count + 1)))
+
     def recommend(self, users: Users, top: int, only_new: bool = False) -> pa.Table:
         """Each user's list, the most probable item first. It is short if the candidates are few."""
-        batch = Batch(users, self.stage)
+        batch = self._batch(users)
         candidates, features, probability, order = self._rank(batch, top, only_new)
         owners, best = order.owners, order.values
         lists = Ragged(order.offsets, candidates.items.values[best])
@@ -67,24 +78,29 @@ class Recommender:
             }
         )
 
-    def in_batches(self, users: pa.Table, top: int) -> Iterator[pa.Table]:
+    def in_batches(self, users: pa.Table, top: int, only_new: bool = False) -> Iterator[pa.Table]:
         """The same for any number of users, in constant memory."""
         step = max(1, min(PAIRS_AT_ONCE // self.limit, CELLS_AT_ONCE // len(self.items)))
         for first in range(0, len(users), step):
-            yield self.recommend(Users.from_table(users.slice(first, step)), top)
+            yield self.recommend(Users.from_table(users.slice(first, step)), top, only_new)
 
     def best(self, users: Users, top: int) -> Ragged:
         """The items of each user's list, without the other columns."""
-        candidates, _, _, order = self._rank(Batch(users, self.stage), top, only_new=False)
+        candidates, _, _, order = self._rank(self._batch(users), top, only_new=False)
         return Ragged(order.offsets, candidates.items.values[order.values])
 
     def funnel(self, user: Users) -> Funnel:
-        sources = pick_candidates(Batch(user, self.stage), self.book, self.limit).source
-        unseen = np.bincount(user.item, minlength=len(self.items)) == 0
+        sources = pick_candidates(batch := self._batch(user), self.book, self.limit).source
+        unseen = batch.seen.toarray()[0] == 0
         allowed = unseen & self.book.allowed(self.book.matches(user))[0]
         counts = np.bincount(sources, minlength=len(SOURCES)).tolist()
         by_source = dict(zip(SOURCES, counts, strict=True))
         return Funnel(len(self.items), int(unseen.sum()), int(allowed.sum()), by_source)
+
+    def _batch(self, users: Users) -> Batch:
+        batch = Batch(users, self.stage)
+        batch.seen = (batch.seen @ self.titles @ self.titles.T).tocsr().sorted_indices()
+        return batch
 
     def _rank(
         self, batch: Batch, top: int, only_new: bool
@@ -97,5 +113,22 @@ class Recommender:
             candidates = Candidates(pairs, candidates.source[new])
         features = describe_pairs(batch, candidates.items)
         probability = self.model.probabilities(features)
-        order = best_of_each(candidates.items, probability, top, self.stage.statistics.chosen)
-        return candidates, features, probability, order
+        pairs, kept = candidates.items, self._best_of_each_title(candidates.items, probability)
+        pairs = Ragged(offsets_of(kept)[pairs.offsets], pairs.values[kept])
+        order = best_of_each(pairs, probability[kept], top, self.stage.statistics.chosen)
+        return (
+            candidates,
+            features,
+            probability,
+            Ragged(order.offsets, np.flatnonzero(kept)[order.values]),
+        )
+
+    def _best_of_each_title(self, pairs: Ragged, probability: np.ndarray) -> np.ndarray:
+        """Which pairs are left if a user gets only the most probable item of each title."""
+        title = self.titles.indices
+        is_shared = (np.bincount(title)[title] > 1)[pairs.values]
+        shared = np.flatnonzero(is_shared)
+        shared = shared[np.argsort(-probability[shared], kind="stable")]
+        user_and_title = pairs.owners[shared] << 32 | title[pairs.values[shared]]
+        is_shared[shared[np.unique(user_and_title, return_index=True)[1]]] = False
+        return ~is_shared

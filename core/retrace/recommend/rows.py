@@ -83,12 +83,20 @@ class Form:
         if self.scale == "ratings" and self.liked_from is None:
             kind = "ratings"
         elif not highest:
-            lack = "is never 1" if self.liked_from is None else f"never reaches {self.liked_from:g}"
-            raise InputError(
-                f"No row of {self.name} is a click: {value_column(self.roles)} {lack}. There is "
-                "nothing to learn from. Add rows with clicks, or name another column (`label`)."
+            raise self._nothing_chosen()
+        return Shape(kind, first != last, "user" not in self.roles, self.liked_from)
+
+    def _nothing_chosen(self) -> InputError:
+        column = value_column(self.roles)
+        if self.liked_from is not None:
+            return InputError(
+                f"No row of {self.name} is a like: {column} never reaches {self.liked_from:g}. "
+                "There is nothing to learn from. Count lower ratings too (`liked_from`)."
             )
-        return Shape(kind, timed=first != last, segments="user" not in self.roles)
+        return InputError(
+            f"No row of {self.name} is a click: {column} is never 1. There is nothing to learn "
+            "from. Add rows with clicks, or name another column (`label`)."
+        )
 
     def users_of(self, rows: pa.Table, item_keys: pa.Array, shape: Shape) -> Users:
         """Users with their histories, given all of their rows in the order of the log."""

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from retrace.engine.batches import LARGE_BYTES, Batches
+from retrace.engine.batches import LARGE_BYTES, THREADS, Batches
 from retrace.engine.jobs import Progress, wait_for_spark
 from retrace.engine.session import Engine
 from retrace.errors import RetraceError
@@ -30,11 +30,12 @@ BY_USER = [("user_id", "ascending"), ("rank", "ascending")]
 TRUSTED_POSITIVES = 100
 MEANINGS = {
     "clicks": "The probability is the chance of a click if the item is shown.",
+    "likes": "The probability is the chance of a rating of {:g} or more, if the user rates it.",
     "segments": "The probability is the chance that one choice by such a user is this item.",
     "interactions": (
         "The log has no refusals, so candidates that a user did not take were sampled as "
         "negatives. The probability is the chance that the user takes the item while their "
-        "history grows by a quarter. It is not a click rate."
+        "history grows by a quarter. It is higher for active users."
     ),
 }
 
@@ -62,6 +63,8 @@ class RecommendRun(Run):
         unlabelled = "segments" if shape["segments"] else "interactions"
         unchecked = " The log is too small to hold any rows out, so it is only a rough guide."
         meaning = MEANINGS["clicks" if shape["kind"] == "clicks" else unlabelled]
+        if shape["kind"] == "clicks" and (liked_from := shape.get("liked_from")) is not None:
+            meaning = MEANINGS["likes"].format(liked_from)
         return meaning + unchecked * (self.evaluation is None)
 
     @property
@@ -111,9 +114,20 @@ class RecommendRun(Run):
     def categories(self) -> list[str]:
         return categories_of(self.recommender.items)
 
-    def recommendations(self) -> pa.Table:
-        """Each user's list, the most probable item first."""
-        return self.stored.table("recommendations")
+    def recommendations(self, top: int | None = None, only_new: bool = False) -> pa.Table:
+        """Each user's list, the most probable item first.
+
+        Lists that are longer than the run's own, or hold only new items, are made on the spot.
+        """
+        length = top or self.settings.top
+        if length <= self.settings.top and not only_new:
+            return self.stored.table("recommendations").filter(pc.field("rank") <= length)
+        users, recommender = Batches.of(self.users.to_table(), THREADS), self.recommender
+        return users.flat_map(
+            lambda number, some: (
+                (number, lists) for lists in recommender.in_batches(some, length, only_new)
+            )
+        ).collect()
 
     def find(self, user_id: str) -> Users | None:
         position = pc.index(self.users.ids, user_id.strip()).as_py()
@@ -186,7 +200,9 @@ def apply_rules(
 ) -> RecommendRun:
     """A new run with the same model, which rules play no part in, for the users that it keeps."""
     wait_for_spark(engine, progress, 0.1)
-    metadata = {name: fact for name, fact in run.stored.metadata.items() if name != "created"}
+    metadata = {
+        name: fact for name, fact in run.stored.metadata.items() if name not in ("created", "title")
+    }
     if in_place := metadata.get("in_place"):
         metadata["in_place"] = in_place | {"output": None}
     with_rules = replace(run.recommender, rules=rules)
@@ -234,6 +250,7 @@ def _store(
 ) -> RecommendRun:
     stage_metadata, stage = recommender.stage.to_stored()
     own = {"kind": KIND, "stage": stage_metadata, "candidates": recommender.limit}
+    own["rules"] = [asdict(rule) for rule in recommender.rules]
     tables = {
         "users": users.to_table(),
         "items": recommender.items,

@@ -73,7 +73,7 @@ def train(
     if not (taught and asked):
         taught, asked = from_memory(users, stage, log.items), None
     wait_for_spark(engine, progress, 0.5)
-    progress(0.55, "Training the click model")
+    progress(0.55, "Training the ranking model")
     encoder, examples = taught
     # With both classes as heavy, the penalty means the same however rare the positives are, and
     # the features bend where the top of a list is decided.

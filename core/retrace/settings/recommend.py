@@ -52,7 +52,7 @@ class InteractionColumns(Settings):
     items_title: str | None = column("Title in the items' file", f"{TITLES} name description")
     items_category: str | None = column("Categories in the items' file", CATEGORIES)
     attribute: Sequence[str] = setting((), "Attributes of users")
-    liked_from: float | None = setting(None, "Lowest rating that counts as a click")
+    liked_from: float | None = setting(None, "Lowest rating that counts as a like")
 
 
 ROLES = InteractionColumns.roles()

@@ -40,8 +40,10 @@ class SearchSettings(Settings):
     """How many neighbours to look up, and how thoroughly."""
 
     top: int = setting(40, "How many", "Neighbours of each.", low=1)
-    exact: bool = setting(False, "Exact", "Measure every row.")
-    probes: int = setting(6, "Probes", "Further buckets to try in each hash table.", low=0)
+    exact: bool | None = setting(
+        None, "Exact", "Miss no neighbour. By default, only a search for every vector is hashed."
+    )
+    probes: int = setting(6, "Probes", "Further buckets that a hashed search tries.", low=0)
     lost: float = 0.15
     """The exact search takes over if a row as far as the last found has less chance than this."""
 

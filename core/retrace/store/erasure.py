@@ -71,7 +71,7 @@ class Person:
     def unname_folder(self, stored: StoredFolder, **changes: str) -> None:
         """A file may be named after its driver, and a run after its file."""
         metadata = stored.metadata | changes
-        for name in {"name", "output"} & {name for name in metadata if metadata[name]}:
+        for name in {"name", "title", "output"} & {name for name in metadata if metadata[name]}:
             metadata[name] = self.unnamed(metadata[name])
         if metadata != stored.metadata:
             write_file(json.dumps(metadata), stored.folder / METADATA_FILE)

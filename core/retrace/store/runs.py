@@ -1,9 +1,14 @@
 """What the stored result of every job has."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
-from retrace.store.folders import StoredFolder
+from retrace.errors import RetraceError
+from retrace.store.files import write_file
+from retrace.store.folders import METADATA_FILE, StoredFolder, WorkspaceFolder
+
+MAX_TITLE_CHARS = 120
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,3 +42,13 @@ def extent_metadata(is_complete: bool, out: object, **more: Any) -> dict[str, An
     """What a run records about where its results are. `more` describes an incomplete run."""
     output = {"output": str(out) if out else None}
     return output if is_complete else {"in_place": output | more}
+
+
+def rename(workspace: WorkspaceFolder, run_id: str, title: str) -> None:
+    """Gives a run a `title`, beside the `name` of its data. An empty one removes it."""
+    if len(title := " ".join(title.split())) > MAX_TITLE_CHARS:
+        raise RetraceError(f"A run's name can have at most {MAX_TITLE_CHARS} characters.")
+    with workspace.changing():
+        if (run := workspace.runs.get(run_id)).held:
+            raise RetraceError("A dry run is not stored, so it cannot be renamed.")
+        write_file(json.dumps(run.metadata | {"title": title}), run.folder / METADATA_FILE)

@@ -12,7 +12,6 @@ from retrace.text.documents import Documents
 from retrace.text.space import Space
 
 FEWEST_APPS = 4
-MOST_MISFITS = 1000
 TELLING_WORDS = 5
 BATCH = 8192
 
@@ -56,7 +55,7 @@ class Categories:
         if len(self.names) < 2:
             return pa.table({"position": np.empty(0, int)})
         judged, own, other, gap = self.judge()
-        worst = best(gap, min(MOST_MISFITS, int((gap > 0).sum())))
+        worst = best(gap, int((gap > 0).sum()))
         positions, own, other = judged[worst], own[worst], other[worst]
         words = space.telling_words(
             documents.tokens.take(positions),

@@ -26,11 +26,25 @@ RULES = [
 ]
 TAG = r"(?is)<(?:script|style)\b.*?</(?:script|style)>|<!--.*?-->|</?[a-z][a-z0-9]*(?:\s[^<>]*)?/?>"
 ADDRESS = r"(?i)(?:https?://|www\.)[!#-&*-~]+|[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
-# An English heading must end in a colon or a line: "see what's new in town" is no changelog.
-CHANGELOG = (
-    r"(?is)(?:更新内容|更新日志|更新说明|新版变化|"
-    r"(?:what['\x{2019}]?s new|change ?log|release notes|recent changes)[ *]*(?::|\r?\n)).*"
+# A changelog is a heading that a version, a numbered list or a word for a change follows. It ends
+# with its paragraph. Stores glue the Chinese heading to the text, so the words before it must tell
+# "is updated daily" from a heading: that mention is matched first, and kept.
+CHINESE_HEADING = "(?:更新内容|更新日志|更新说明|新版变化)"
+MENTION = (
+    "(?:每[天日周月]|天天|实时|及时|随时|定[期时]|持续|不断|自动|同步|查看|了解|获取|推送|[会将的])"
+    + CHINESE_HEADING
 )
+CHINESE_START = (
+    rf"{CHINESE_HEADING}(?:[:\x{{ff1a}}\s]*(?:[1一][.、,\x{{ff0c}}]|v\d|\d+\.\d)|"
+    r"(?:[^,\x{ff0c}。、][^。]{0,40}?)?(?:修复|修正|优化|新增|增加|提升|改进|改善|升级|版本|bug))"
+)
+ENGLISH_START = (
+    r"(?:what['\x{2019}]?s new|change ?log|release notes|recent changes)[ *]*(?::|\r?\n)[\s*•#-]*"
+    r"(?:v?\d+\.\d|bug\b|"
+    r"(?:version|bug ?fix|fix|add|improve|update|minor|initial)(?:e?s|e?d|ments)?\b)"
+)
+SENTENCE_START = r"(?:^|[.!?。\n]|  )[ *#]*"
+CHANGELOG = rf"(?is)({MENTION})|(?:{CHINESE_START}|({SENTENCE_START}){ENGLISH_START}).*?(\n\s*\n|$)"
 GARBLED = r"\?{5}|\x{fffd}{3}|锟斤拷"
 
 
@@ -67,7 +81,7 @@ class Cleaning:
         if self.strip_boilerplate:
             text = pc.replace_substring_regex(text, TAG, " ")
             text = pa.array(map(html.unescape, text.to_pylist()), pa.string())
-            body = pc.replace_substring_regex(text, CHANGELOG, "")
+            body = pc.replace_substring_regex(text, CHANGELOG, r"\1\2\3")
             # Where the changelog is all there is, it is better than nothing.
             text = pc.if_else(pc.less(pc.utf8_length(body), self.min_chars), text, body)
             text = pc.replace_substring_regex(text, ADDRESS, " ")

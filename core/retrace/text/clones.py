@@ -17,6 +17,7 @@ from retrace.engine.jobs import Progress
 from retrace.engine.session import Engine
 from retrace.io.outputs import Output, write
 from retrace.lsh.banding import Banding
+from retrace.lsh.copies import collapse
 from retrace.lsh.estimate import expected_pairs
 from retrace.lsh.index import Index
 from retrace.lsh.jaccard import Jaccard
@@ -31,8 +32,8 @@ from retrace.text.words.segmenting import HAN
 KIND = "clones"
 THRESHOLD = 0.8
 SAMPLE = 1000
-NAMES = {"id": "id"}
-WAYS_OUT = "Raise the threshold, remove exact copies"
+NAMES = {"id": "id", "title": "name"}
+WAYS_OUT = "Raise the threshold"
 PIECE = re.compile(rf"[{HAN}]|[^\W{HAN}]+|.")
 COMPARED_CHARS = 5000
 
@@ -54,22 +55,27 @@ class CloneRun(Run):
         return linked_groups(self.pairs)
 
     def listing(self) -> pa.Table:
-        """Each pair's ids, its similarity, and the number of its group."""
+        """Each pair's ids, its similarity, the number of its group, and both names."""
         pairs = named(
             self.pairs,
-            self.documents.rows.select(["id"]).append_column(
+            self.documents.rows.select(list(NAMES)).append_column(
                 "row", [np.arange(len(self.documents))]
             ),
             NAMES,
         )
         return _listed(_group_numbers(self.groups), pairs)
 
+    def members(self) -> pa.Table:
+        """A row for each app that has a clone, with the number of its group."""
+        numbers = _group_numbers(self.groups)
+        return self.documents.listing(numbers.index.to_numpy(), group=numbers.to_numpy())
+
     def nearest(self, text: str, top: int) -> pa.Table:
         """The documents that share the most words with a text."""
         asked = Jaccard().items(word_sets(self.documents.recipe.tokens(text)))
         if not len(asked.values):
             return self.documents.listing(asked.values, similarity=np.empty(0))
-        found = self._index.nearest(asked, SearchSettings(top))
+        found = self._index.nearest(asked, SearchSettings(top, exact=True))
         return self.documents.listing(found.rows, similarity=found.measures)
 
     @cached_property
@@ -89,15 +95,16 @@ def word_sets(tokens: pa.ListArray) -> pa.Table:
 
 
 def clone_pairs(rows: Batches, plan: JoinPlan, engine: Engine) -> Batches:
-    """The pairs in no order, with their ids. `rows` have `row`, `id` and `tokens`."""
+    """The pairs in no order, with ids and names. `rows` have `row`, `id`, `title` and `tokens`."""
 
     def with_sets(some: pa.Table) -> pa.Table:
         sets = word_sets(some["tokens"].combine_chunks())
-        return some.select(["row", "id"]).append_column("tokens", sets["tokens"])
+        return some.select(["row", *NAMES]).append_column("tokens", sets["tokens"])
 
-    sets, count = rows.map(with_sets), rows.count()
+    distinct = collapse(rows.map(with_sets), rows.count(), plan.family, NAMES)
+    sets, count = distinct.rows, distinct.count
     plan.check_size(expected_pairs(sets.sample(SAMPLE / count), count, plan), WAYS_OUT)
-    return join(sets.distribute(engine), plan, NAMES)
+    return distinct.with_copies(join(sets.distribute(engine), plan, NAMES))
 
 
 def find_clones(
@@ -144,7 +151,8 @@ def _group_numbers(groups: list[np.ndarray]) -> pd.Series:
 
 def _listed(group_numbers: pd.Series, pairs: pa.Table) -> pa.Table:
     groups = group_numbers[pairs["a"].to_numpy()].to_numpy()
-    return pairs.select(["id_a", "id_b", "similarity"]).append_column("group", [groups])
+    columns = ["id_a", "id_b", "similarity", "group", "name_a", "name_b"]
+    return pairs.append_column("group", [groups]).select(columns)
 
 
 def differences(text: str, other: str) -> list[tuple[str, bool]]:

@@ -3,9 +3,10 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,8 @@ class Dataset:
     """A row for every trip of the input, in its order. `row` is the position."""
     rejected: pa.Table
     simulated: bool = False
+    source: Path | None = field(default=None, compare=False)
+    """The folder that it was loaded from."""
 
     @cached_property
     def traces(self) -> Traces:
@@ -108,10 +111,15 @@ class Dataset:
         rejected = pa.concat_tables([self.rejected, other.rejected])
         return Dataset(f"{self.name} against {other.name}", trips, rejected, self.simulated)
 
-    def save(self, workspace: WorkspaceFolder) -> str:
+    def save(self, workspace: WorkspaceFolder, **facts: object) -> str:
+        """One that was loaded from this workspace and has since been deleted stays deleted."""
+        if self.source and self.source.parent == workspace.datasets.folder:
+            if not self.source.exists():
+                raise RetraceError(f"The dataset {self.name} has been deleted. Upload it again.")
+            return self.id
         metadata = {"name": self.name, "simulated": self.simulated, "trips": len(self.trips)}
         tables = {"trips": self.trips, "rejected": self.rejected}
-        return workspace.datasets.add(metadata, tables, self.id).id
+        return workspace.datasets.add(metadata | facts, tables, self.id).id
 
     @classmethod
     def load(cls, workspace: WorkspaceFolder, dataset_id: str) -> "Dataset":
@@ -123,7 +131,8 @@ class Dataset:
         if not set(DETAILS.names) <= set(trips.column_names):  # Nor did the second these.
             trips, last = with_all_details(trips), ["set_aside", "row"]
             trips = trips.select([*sorted(set(trips.column_names) - set(last)), *last])
-        dataset = cls(stored.metadata["name"], trips, rejected, stored.metadata["simulated"])
+        name, simulated = stored.metadata["name"], stored.metadata["simulated"]
+        dataset = cls(name, trips, rejected, simulated, None if stored.held else stored.folder)
         vars(dataset)["id"] = dataset_id  # Known, so not worked out again.
         return dataset
 

@@ -1,6 +1,6 @@
 """The trips most like a given one, from an index saved in the workspace."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -43,12 +43,17 @@ class TripIndex:
         if not len(sets := without_empty(cell_sets(self.grid, self.dataset.usable), Jaccard())):
             raise RetraceError("Every trip stays inside one cell. Use smaller cells (`cell`).")
         index = Index.build(sets, Jaccard(), BANDING, TYPICAL_SIMILARITY)
-        store.add({}, {"sets": index.rows, "entries": pa.table({"entry": index.entries})}, name)
+        tables = {"sets": index.rows, "entries": pa.table({"entry": index.entries})}
+        store.add({"dataset": self.dataset.id}, tables, name)
         return index
 
     @property
+    def example_row(self) -> int:
+        return self.index.rows["row"][0].as_py()
+
+    @property
     def example_id(self) -> str:
-        return str(self.dataset.trips["trip_id"][self.index.rows["row"][0].as_py()])
+        return str(self.dataset.trips["trip_id"][self.example_row])
 
     def find(self, trip_id: str) -> pa.Table:
         return find_trip(self.dataset.trips, trip_id, self.dataset.name)
@@ -56,8 +61,9 @@ class TripIndex:
     def neighbours(self, trip: pa.Table, search: SearchSettings) -> Neighbours:
         """`trip` is one cleaned trip, from this dataset or from another."""
         own = np.flatnonzero(self.dataset.trips["key"].to_numpy() == trip["key"][0].as_py())
-        cells = cells_of(trip, self.grid)
-        return self.index.nearest(cells, search, own[0] if len(own) else -1)
+        own_row = row if (row := trip["row"][0].as_py()) in own else next(iter(own), -1)
+        search = replace(search, exact=search.exact is not False)
+        return self.index.nearest(cells_of(trip, self.grid), search, own_row)
 
     def nearest_to(self, ids: list[str], search: SearchSettings) -> pa.Table:
         asked = pa.concat_tables(map(self.find, ids))
@@ -73,6 +79,7 @@ class TripIndex:
                 "similarity": found.measures,
                 "driver_b": others["driver_id"],
                 "row_b": found.rows + 1,
+                "row_a": np.full(len(others), trip["row"][0].as_py() + 1),
             }
         )
 

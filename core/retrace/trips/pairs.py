@@ -35,6 +35,7 @@ ALL = slice(None)
 SAMPLE_TRIPS = 25_000
 WITHIN_A_CELL = "Trips that stay inside one cell"
 NAMES = {"trip_id": "trip", "driver_id": "driver"}
+NEIGHBOURS = ["trip_a", "trip_b", "similarity", "driver_b", "row_b", "row_a"]
 WAYS_OUT = "Raise the threshold, use smaller cells or scan for fraud instead"
 
 
@@ -120,6 +121,18 @@ class PairRun(TripRun):
         return _listed(self.settings.against_from, pairs)
 
 
+def against_from(dataset_id: str, workspace: WorkspaceFolder) -> int | None:
+    """Where the second input begins, if the dataset is that of a join against one."""
+    facts = workspace.datasets.get(dataset_id).metadata
+    if "against_from" in facts:
+        return facts["against_from"]
+    # The first release recorded it in the runs alone.
+    runs = (
+        it for it in workspace.runs.newest_first("pairs") if it.metadata["dataset"] == dataset_id
+    )
+    return next((PairSettings.of_run(run).against_from for run in runs), None)
+
+
 def find_pairs(
     trips: Trips,
     settings: PairSettings,
@@ -172,7 +185,7 @@ def find_pairs(
         "kind": "pairs",
         "name": trips.name,
         "simulated": dataset.simulated,
-        "dataset": dataset.save(workspace),
+        "dataset": dataset.save(workspace, against_from=settings.against_from),
         "settings": asdict(settings),
         "compared": compared,
         "seconds": time.monotonic() - started,
@@ -219,7 +232,7 @@ def exact_neighbours(trips: Trips, ids: list[str], grid: Grid, top: int) -> pa.T
 
     measured = trips.batches.map(sets).map(partial(measure_all, Jaccard(), sets(asked), top, NAMES))
     found = measured.reduce(partial(closest, Jaccard(), top)).filter(pc.field("similarity") > 0)
-    return _listed(None, found).drop_columns(["driver_a", "row_a"])
+    return _listed(None, found).select(NEIGHBOURS)
 
 
 def _longest_twins_first(pairs: pa.Table, sets: pa.Table) -> pa.Table:

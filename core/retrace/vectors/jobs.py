@@ -16,6 +16,7 @@ from retrace.io.findings import collect_rejected
 from retrace.io.inputs import Input
 from retrace.io.raw import RawTable
 from retrace.lsh.blocks import BLOCK_BYTES, STRIP_ROWS, Task, pair_up
+from retrace.lsh.copies import collapse
 from retrace.lsh.estimate import expected_pairs
 from retrace.lsh.exhaustive import closest, measure_all
 from retrace.lsh.family import Family
@@ -79,11 +80,13 @@ def find_pairs(
     if against:
         rows = rows.map(partial(_on_side, False)).union(against.rows.map(partial(_on_side, True)))
         count += against.count
+    distinct = collapse(rows, count, plan.family, NAMES, 2 if against else 1)
+    rows, count = distinct.rows, distinct.count
     expected = expected_pairs(rows.sample(SAMPLE_ROWS / count), count, plan)
     plan.check_size(expected, "Lower the threshold")
     wait_for_spark(engine, progress, 0.2)
     progress(0.4, f"Comparing {count:,} vectors; a sample suggests about {expected:,} pairs")
-    return join(rows.distribute(engine), plan, NAMES)
+    return distinct.with_copies(join(rows.distribute(engine), plan, NAMES))
 
 
 def hash_vectors(vectors: Vectors, plan: JoinPlan, engine: Engine) -> Batches:

@@ -3,10 +3,10 @@
 import pyarrow as pa
 import streamlit as st
 
-from pages.widgets.apps.reading import choose_row, list_documents, marked
+from pages.widgets.apps.reading import ask_text, choose_from, list_documents, marked
 from pages.widgets.common.downloads import download_csv
 from pages.widgets.common.text import plain
-from retrace.api.views.text import MAX_CHARS, CloneRun, differences
+from retrace.api.views.text import CloneRun, differences
 
 SHOWN_GROUPS, SHOWN_APPS, TOP = 2000, 8, 10
 
@@ -20,9 +20,14 @@ def show_clones(run: CloneRun) -> None:
         if groups:
             texts = run.documents.rows["text"].take([group[0] for group in groups])
             table = pa.table({"apps": [len(group) for group in groups], "text": texts})
-            chosen = choose_row(table, f"clones {run.stored.id}", apps="Apps", text="Description")
-            download_csv("All pairs", run.listing, "clones")
-        text = st.text_input("Or find the apps that share most words with a text", "", MAX_CHARS)
+            chosen = choose_from(table, f"clones {run.stored.id}", apps="Apps", text="Description")
+            if len(run.groups) > SHOWN_GROUPS:
+                st.caption(f"These are the {SHOWN_GROUPS:,} largest. The downloads have them all.")
+            with st.container(horizontal=True):
+                download_csv("Groups", run.members, "clone-groups")
+                download_csv("Pairs", run.listing, "clones")
+        label = "Or find the apps that share most words with a text"
+        text = ask_text(label, "", "words")
     with right:
         if text.strip():
             list_documents(run.nearest(text, TOP), "similarity")
@@ -39,4 +44,4 @@ def _show_group(members: pa.Table) -> None:
             other = rows[0 if number else 1]["description"]
             st.markdown(marked(differences(row["description"], other)))
     if len(members) > SHOWN_APPS:
-        st.caption(f"And {len(members) - SHOWN_APPS:,} more, which the download lists.")
+        st.caption(f"And {len(members) - SHOWN_APPS:,} more, which the downloads list.")

@@ -3,9 +3,10 @@
 import numpy as np
 import streamlit as st
 
-from pages.widgets.apps.reading import choose_row, list_documents, show_document
+from pages.widgets.apps.reading import choose_from, list_documents, show_document
 from pages.widgets.common.downloads import download_csv
 from pages.widgets.common.drawing import show_chart
+from pages.widgets.common.links import link_position, linked, linked_position
 from retrace.api.views.text import (
     MAP_POINTS,
     ConceptRun,
@@ -23,13 +24,19 @@ def show_map(run: ConceptRun) -> None:
     with left:
         controls = st.container(horizontal=True, vertical_alignment="bottom")
         choices = ["Category", "Topic"][not run.categories.names :]
-        if controls.radio("Colour by", choices, horizontal=True) == "Category":
+        colour = controls.radio(
+            "Colour by", choices, horizontal=True, **linked("colour", choices[0])
+        )
+        if colour == "Category":
             labels = run.categories.main()
         else:
             labels = np.array(run.topics["topic"].to_pylist())[run.places["topic"].to_numpy()]
         with controls.popover("Choose which", type="tertiary"):
             names = commonest(labels)
-            coloured = st.multiselect("Coloured", names, names[:COLOURED], max_selections=16)
+            look = linked(f"coloured by {colour.lower()}", names[:COLOURED])
+            coloured = st.multiselect(
+                "Coloured", names, names[:COLOURED], max_selections=16, **look
+            )
         event = st.plotly_chart(
             document_map(run.places, run.documents.rows["title"], labels, coloured),
             config={"displayModeBar": False},
@@ -41,10 +48,13 @@ def show_map(run: ConceptRun) -> None:
         if len(run.documents) > MAP_POINTS:
             st.caption(f"A random {MAP_POINTS:,} of the {len(run.documents):,} apps.")
     with right:
-        if not event.selection.points:
+        position = linked_position("app", run.id, len(run.documents))
+        for point in event.selection.points[:1]:
+            position = int(point["customdata"])
+        link_position("app", position)
+        if position is None:
             st.info("Click a point to read that app.", icon=":material/ads_click:")
             return
-        position = int(event.selection.points[0]["customdata"])
         show_document(run.documents.listing(np.array([position])).to_pylist()[0])
         st.markdown("**Most like it**")
         list_documents(run.similar_to(position, DOCUMENTS), "similarity")
@@ -56,7 +66,7 @@ def show_concepts(run: ConceptRun) -> None:
     with left:
         total = concepts["explained"].to_numpy().sum()
         st.markdown(f"**{len(concepts):,} concepts** explain {total:.0%} of the term weights.")
-        concept = choose_row(
+        concept = choose_from(
             concepts.select(["concept", "explained", "top_terms"]),
             f"concepts {run.stored.id}",
             concept=st.column_config.NumberColumn("No.", width=45),
@@ -79,7 +89,7 @@ def show_topics(run: ConceptRun) -> None:
     left, right = st.columns([2, 3], gap="medium")
     with left:
         st.markdown(f"**{len(run.topics):,} topics**, each named by its typical words.")
-        topic = choose_row(run.topics, f"topics {run.stored.id}", topic="Topic", apps="Apps")
+        topic = choose_from(run.topics, f"topics {run.stored.id}", topic="Topic", apps="Apps")
         download_csv("Each app's topic", run.topic_of_each, "topics")
     with right:
         st.markdown("**Its most typical apps**")

@@ -7,9 +7,11 @@ from typing import Any
 import pyarrow as pa
 import streamlit as st
 
+from pages.widgets.common.links import choose_row, set_parameter
 from pages.widgets.common.text import plain
+from retrace.api.views.text import MAX_CHARS
 
-OPENING_CHARS, SHOWN_CHARS = 40, 5000
+OPENING_CHARS, LINKED_CHARS, SHOWN_CHARS = 40, 500, 5000
 ROW_PX, TABLE_PX = 33, 465
 
 
@@ -50,18 +52,18 @@ def list_documents(listing: pa.Table, measure: str, words: Iterable[str] = ()) -
                 show_text(row["description"], words)
 
 
-def choose_row(table: pa.Table, key: str, **columns: Any) -> int:
-    """The position of the selected row. One always is."""
-    event = st.dataframe(
-        table,
-        hide_index=True,
-        height=min(TABLE_PX, ROW_PX * (len(table) + 1) + 3),
-        on_select="rerun",
-        selection_mode="single-row-required",
-        column_config=columns,
-        key=key,
-    )
-    return min(event.selection.rows[0], len(table) - 1) if event.selection.rows else 0
+def ask_text(label: str, example: str, name: str, **look: Any) -> str:
+    """A short text is kept in the URL. A whole description would make it too long to open."""
+    at_first = st.query_params.get(name, example)
+    key = f"{name} {st.query_params.get('run')}"
+    text = st.text_input(label, at_first, key=key, **look)[:MAX_CHARS]
+    set_parameter(name, text if text != example and len(text) <= LINKED_CHARS else None)
+    return text
+
+
+def choose_from(table: pa.Table, key: str, **columns: Any) -> int:
+    height = min(TABLE_PX, ROW_PX * (len(table) + 1) + 3)
+    return choose_row(table, key, height=height, column_config=columns)
 
 
 def _category(row: Mapping[str, Any]) -> str:

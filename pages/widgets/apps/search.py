@@ -3,10 +3,10 @@
 import numpy as np
 import streamlit as st
 
-from pages.widgets.apps.reading import choose_row, list_documents, show_document
+from pages.widgets.apps.reading import ask_text, choose_from, list_documents, show_document
 from pages.widgets.common.downloads import download_csv
 from pages.widgets.common.text import plain
-from retrace.api.views.text import MAX_CHARS, ConceptRun
+from retrace.api.views.text import ConceptRun
 
 TOP = 10
 
@@ -14,7 +14,7 @@ TOP = 10
 def show_search(run: ConceptRun) -> None:
     example = " ".join(run.topics["topic"][0].as_py().split(", ")[:2])
     label = "A word, a phrase, a whole new description, or an app's id"
-    if not (text := st.text_input(label, example, MAX_CHARS, icon=":material/search:").strip()):
+    if not (text := ask_text(label, example, "search", icon=":material/search:").strip()):
         return
     answer = run.search(text, TOP)
     left, right = st.columns([3, 1], gap="medium")
@@ -44,9 +44,10 @@ def show_misfits(run: ConceptRun) -> None:
         return
     left, right = st.columns([3, 2], gap="medium")
     with left:
-        st.markdown("Apps that read like **another category** than their own, the worst first.")
+        apps = "app reads" if len(misfits) == 1 else "apps read"
+        st.markdown(f"**{len(misfits):,} {apps} like another category.** The worst come first.")
         fit = "How much more like the other category it is, as a difference of cosines"
-        chosen = choose_row(
+        chosen = choose_from(
             misfits.select(["name", "category", "reads_like", "misfit", "words"]),
             f"misfits {run.stored.id}",
             name="App",

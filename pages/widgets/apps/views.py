@@ -13,6 +13,7 @@ from pages.widgets.apps.settings import JOBS
 from pages.widgets.apps.words import show_words
 from pages.widgets.common.downloads import download_csv
 from pages.widgets.common.drawing import show_chart
+from pages.widgets.common.links import linked
 from retrace.api.views.app import services
 from retrace.api.views.text import Documents, clones, concepts, funnel, funnel_chart, word_vectors
 
@@ -42,8 +43,8 @@ def show_views(run_id: str, documents: Documents) -> None:
         VIEWS,
         default=first,
         required=True,
-        key=f"view {first}",
         label_visibility="collapsed",
+        **linked("view", first),
     )
     view = VIEWS[name]
     bar.space("stretch")

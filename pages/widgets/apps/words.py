@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from pages.widgets.apps.reading import ask_text
 from pages.widgets.common.downloads import download, download_csv
 from pages.widgets.common.drawing import show_chart
 from retrace.api.views.text import WordRun, word_map
@@ -12,9 +13,11 @@ TOP = 15
 def show_words(run: WordRun) -> None:
     vectors = run.vectors
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        plus = st.text_input("Words like", run.example, width=240).split()
+        plus = ask_text("Words like", run.example, "like", width=240).split()
         analogy = "For 'man is to king as woman is to what?', ask for king woman, unlike man."
-        minus = st.text_input("But unlike (for an analogy)", help=analogy, width=240).split()
+        minus = ask_text(
+            "But unlike (for an analogy)", "", "unlike", help=analogy, width=240
+        ).split()
         st.space("stretch")
         download("Word vectors", vectors.to_text, "word2vec.txt")
         download_csv("Document vectors", run.document_vectors, "document-vectors")

@@ -8,6 +8,8 @@ import streamlit as st
 
 from retrace.api.views.files import to_csv
 
+MOST_EXPORTED = 5_000_000
+"""The most rows of a table that is made for a download."""
 Look = Literal["secondary", "tertiary"]
 
 

@@ -1,7 +1,9 @@
 """A background job on a page. Its id is in the URL, so a refresh finds it again."""
 
+import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -19,6 +21,23 @@ KINDS_OF_RUN = {
     "recommend": {"recommend": "Recommendations from"},
 }
 """The runs that each page shows, and how each is named before its data's name."""
+DOUBLE_CLICK_S = 1.5
+
+
+@dataclass
+class _LastStart:
+    """The job that a browser tab started last. Two runs of its script can overlap."""
+
+    job: Job | None = None
+    shown_at: float | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def repeated_by(self, title: str) -> Job | None:
+        """That job, if its button was pressed again before the user could see it start."""
+        if not self.job or self.job.title != title or self.job.state in ("failed", "cancelled"):
+            return None
+        is_seen = self.shown_at and time.monotonic() - self.shown_at > DOUBLE_CLICK_S
+        return None if is_seen else self.job
 
 
 def go_to(**query: str) -> None:
@@ -27,19 +46,27 @@ def go_to(**query: str) -> None:
 
 
 def start_job(page: str, title: str, work: Callable[[Workspace], Run]) -> None:
-    """Run it in the background, and follow it on that page."""
-    shared = services()
-    job = shared.jobs.start(
-        title, lambda progress: work(shared.workspace.reporting_to(progress)).id
-    )
-    st.switch_page(f"pages/{page}.py", query_params={"job": job.id})
+    """Run it in the background, and follow it on that page, above any run that is open."""
+    shared, last, query = services(), _last_start(), {}
+    if run_id := st.query_params.get("run"):
+        if run_id not in shared.store.runs:  # A fragment reruns without the frame, which says so.
+            st.rerun()
+        if shared.store.runs.get(run_id).metadata["kind"] in KINDS_OF_RUN[page]:
+            query["run"] = run_id
+    with last.lock:
+        if not (job := last.repeated_by(title)):
+            last.shown_at = None
+            last.job = job = shared.jobs.start(
+                title, lambda progress: work(shared.workspace.reporting_to(progress)).id
+            )
+    st.switch_page(f"pages/{page}.py", query_params=query | {"job": job.id})
 
 
 def follow_job() -> DeltaGenerator:
     """Show the job that the URL names, and open its run when it finishes.
 
-    Returns the place for the page's form. During a job it is folded away but still drawn, so that
-    the upload and the choices are there if the job fails or is cancelled.
+    Returns the place for the rest of the page. During a job it is folded away but still drawn, so
+    that the upload and the choices are there if the job fails or is cancelled.
     """
     job, notices = _followed(), st.container()
     if job and job.state == "running":
@@ -58,7 +85,14 @@ def action_bar() -> DeltaGenerator:
 
 
 def _followed() -> Job | None:
-    return services().jobs.get(st.query_params.get("job", ""))
+    job, last = services().jobs.get(st.query_params.get("job", "")), _last_start()
+    if job and job is last.job:
+        last.shown_at = last.shown_at or time.monotonic()
+    return job
+
+
+def _last_start() -> _LastStart:
+    return st.session_state.setdefault("last start", _LastStart())
 
 
 def _say_outcome(job: Job | None) -> None:

@@ -7,10 +7,10 @@ from streamlit.navigation.page import StreamlitPage
 
 from pages.widgets.common.jobs import KINDS_OF_RUN, go_to
 from pages.widgets.common.preload import preload_charts
-from pages.widgets.common.text import plain
+from pages.widgets.common.text import plain, plain_errors
 from pages.widgets.common.title import title_bar
 from retrace.api.views.app import services
-from retrace.api.views.storage import StoredFolder
+from retrace.api.views.storage import MAX_TITLE_CHARS, StoredFolder, differences
 
 NAMES = {kind: name for kinds in KINDS_OF_RUN.values() for kind, name in kinds.items()}
 _AUDIT_STAMP = [0]
@@ -25,7 +25,7 @@ def require_run(page: StreamlitPage) -> None:
         st.info(
             "This run is not stored. If it was deleted, its cases and their verdicts were kept."
         )
-        st.button("Continue", on_click=st.query_params.clear, type="primary")
+        st.button("Continue", on_click=st.query_params.from_dict, args=[{}], type="primary")
         st.stop()
 
 
@@ -37,7 +37,8 @@ def _drop_deleted_data(stamp: int) -> None:
 
 
 def run_name(run: StoredFolder) -> str:
-    return f"{NAMES.get(run.metadata['kind'], 'Run on')} {run.metadata['name']}"
+    usual = f"{NAMES.get(run.metadata['kind'], 'Run on')} {run.metadata['name']}"
+    return run.metadata.get("title") or usual
 
 
 def badged(title: str, run: StoredFolder) -> str:
@@ -55,6 +56,8 @@ def run_bar(page: str, title: str, purpose: str) -> str | None:
     with bar:
         if not run_id:
             preload_charts()
+        elif not run.held:
+            _offer_renaming(run)
         offer_runs(KINDS_OF_RUN[page], run_id)
         if run_id and st.button("New upload", icon=":material/upload:"):
             go_to()
@@ -68,7 +71,27 @@ def offer_runs(kinds: Iterable[str], shown: str | None, label: str = "Stored run
     if listing.open:
         runs = services().store.runs.newest_first(*kinds)
         listing.caption(f"{len(runs):,} stored")
-        for run in runs:
-            name = f"{plain(run_name(run))}, {run.created:%d %b %H:%M} UTC"
-            if listing.button(name, key=run.id, type="tertiary", disabled=run.id == shown):
+        for run, differs in zip(runs, differences(runs), strict=True):
+            name = f"{plain(run_name(run))}, {run.created:%d %b %H:%M:%S} UTC"
+            entry = listing.container(gap=None)
+            if entry.button(name, f"open {run.id}", type="tertiary", disabled=run.id == shown):
                 go_to(run=run.id)
+            if differs:
+                entry.caption(plain(differs))
+
+
+def _offer_renaming(run: StoredFolder) -> None:
+    title = run.metadata.get("title") or ""
+    with st.popover("Rename", icon=":material/edit:", key=f"rename {run.id} {title}"):
+        typed = st.text_input(
+            "Name of this run",
+            title,
+            MAX_TITLE_CHARS,
+            key=f"name {run.id} {title}",
+            placeholder="Named after its data",
+            width=320,
+        )
+    if " ".join(typed.split()) != title:
+        with plain_errors():
+            services().workspace.rename_run(run.id, typed)
+        st.rerun()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 
 import streamlit as st
 
@@ -47,3 +48,8 @@ def percent(probability: float) -> str:
     if 0 < probability < 0.01:
         return f"{100 * probability:.2g}%" if probability >= 0.0001 else "under 0.01%"
     return "over 99%" if probability > 0.99 else f"{probability:.0%}"
+
+
+def exact_percent(probability: float) -> str:
+    """To three digits, however small."""
+    return f"{Decimal(f'{100 * probability:.3g}'):f}%"

@@ -9,17 +9,17 @@ from pages.widgets.common.downloads import download
 from pages.widgets.common.drawing import show_chart
 from pages.widgets.common.files import ask_parse_options
 from pages.widgets.common.findings import show_findings
+from pages.widgets.common.links import show_tabs
 from pages.widgets.common.locations import offer_location
 from pages.widgets.common.text import plain
 from pages.widgets.payments.jobs import offer_retraining, start_scoring
-from pages.widgets.payments.threshold import chosen_threshold, show_threshold
+from pages.widgets.payments.threshold import ask_threshold, show_threshold
 from pages.widgets.payments.upload import show_left_out, upload_payments
 from pages.widgets.payments.what_if import show_what_if
 from retrace.api.views.files import Location, RawTable, findings_by_cause
 from retrace.api.views.payments import LIKELY, Evaluation, FraudModel
 from retrace.api.views.payments import model_figures as figures
 
-TABS = ["Evaluation", "Threshold", "What if", "Score a file", "Training"]
 MEASURES = {
     "AUC": "The chance that a fraud scores above an honest payment. Guessing gives 0.5.",
     "Average precision": "The share of alerts that are right, averaged over all thresholds. "
@@ -36,22 +36,22 @@ def show_model(model: FraudModel) -> None:
         st.warning(caution, icon=":material/casino:")
     if comparison := evaluation.comparison():
         st.info(plain(comparison), icon=":material/compare_arrows:")
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, vertical_alignment="center"):
+        buttons = st.container(horizontal=True, width="content")
+        threshold = ask_threshold()
+    with buttons:
         if st.button("Score these payments", type="primary", icon=":material/gavel:"):
-            start_scoring(model.name, None, model, threshold=chosen_threshold(model))
+            start_scoring(model.name, None, model, threshold=threshold)
         offer_retraining(model)
         download("Download the model", model.zipped, "model.zip")
-    views = [
-        lambda: _curves(model, evaluation),
-        lambda: show_threshold(model, evaluation),
-        lambda: show_what_if(model),
-        lambda: _offer_scoring(model),
-        lambda: _training(model, evaluation),
-    ]
-    for tab, view in zip(st.tabs(TABS, on_change="rerun"), views, strict=True):
-        if tab.open:
-            with tab:
-                view()
+    views = {
+        "Evaluation": lambda: _curves(model, evaluation),
+        "Threshold": lambda: show_threshold(model, evaluation, threshold),
+        "What if": lambda: show_what_if(model, threshold),
+        "Score a file": lambda: _offer_scoring(model, threshold),
+        "Training": lambda: _training(model, evaluation),
+    }
+    show_tabs(views)
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)
@@ -94,24 +94,24 @@ def _curves(model: FraudModel, evaluation: Evaluation) -> None:
             show_chart(figure, title, title)
 
 
-def _offer_scoring(model: FraudModel) -> None:
+def _offer_scoring(model: FraudModel, threshold: float) -> None:
     label = "Payments with the same columns. Labels may be blank."
     st.caption(f"Their history is that of the fleet {plain(model.fleet)}, which they then join.")
     if raw := upload_payments(label, "score"):
-        _score(model, raw)
+        _score(model, threshold, raw)
     else:
-        offer_location(partial(_score, model), "scores.parquet")
+        offer_location(partial(_score, model, threshold), "scores.parquet")
 
 
-def _score(model: FraudModel, given: RawTable | Location, out: Location | None = None) -> None:
+def _score(
+    model: FraudModel, threshold: float, given: RawTable | Location, out: Location | None = None
+) -> None:
     with st.popover("Dates and decimals"):
         parse_options = ask_parse_options("scored payments")
 
     if st.button("Score them", type="primary", icon=":material/search:"):
         name = str(given) if isinstance(given, Location) else given.name
-        start_scoring(
-            name, given, model, reading=parse_options, threshold=chosen_threshold(model), out=out
-        )
+        start_scoring(name, given, model, reading=parse_options, threshold=threshold, out=out)
 
 
 def _training(model: FraudModel, evaluation: Evaluation) -> None:

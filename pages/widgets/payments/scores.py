@@ -7,7 +7,7 @@ from pages.widgets.common.findings import show_findings
 from pages.widgets.common.jobs import go_to
 from pages.widgets.common.locations import say_partial
 from pages.widgets.common.tables import WRAPPING_ROW_PX, probability_column
-from pages.widgets.common.text import plain
+from pages.widgets.common.text import exact_percent, plain
 from pages.widgets.payments.jobs import offer_retraining
 from retrace.api.views.app import services
 from retrace.api.views.files import findings_by_cause
@@ -21,7 +21,9 @@ def show_scores(run: ScoreRun) -> None:
     flagged = run.cases[run.cases.probability >= metadata["threshold"]]
     with st.container(horizontal=True):
         st.metric("Payments scored", f"{metadata['rows']:,}", border=True)
-        which = f"From {metadata['threshold']:.0%} up. Payments with a label need no review."
+        which = (
+            f"From {exact_percent(metadata['threshold'])} up. Payments with a label need no review."
+        )
         st.metric("To review", f"{len(flagged):,}", border=True, help=which)
         if has_amounts:
             at_risk = (flagged.amount.abs() * flagged.probability).sum()

@@ -4,7 +4,8 @@ import pandas as pd
 import streamlit as st
 
 from pages.widgets.common.drawing import show_chart
-from pages.widgets.common.files import hold
+from pages.widgets.common.links import linked
+from pages.widgets.common.text import exact_percent
 from retrace.api.views.payments import (
     THRESHOLDS,
     USUAL_THRESHOLD,
@@ -14,45 +15,46 @@ from retrace.api.views.payments import (
     cost_curve,
 )
 
-
-def chosen_threshold(model: FraudModel) -> float:
-    return st.session_state.get(_key(model), USUAL_THRESHOLD)
+KEY = "threshold"
 
 
-@st.fragment
-def show_threshold(model: FraudModel, evaluation: Evaluation) -> None:
-    hold(_key(model), USUAL_THRESHOLD)
-    threshold = st.select_slider(
+def ask_threshold() -> float:
+    return st.select_slider(
         "Raise an alert from a fraud probability of",
         THRESHOLDS,
-        format_func=_percent,
-        key=_key(model),
-        persist_state="session",
+        USUAL_THRESHOLD,
+        exact_percent,
+        **linked(KEY, USUAL_THRESHOLD),
     )
+
+
+def show_threshold(model: FraudModel, evaluation: Evaluation, threshold: float) -> None:
     has_amounts = bool(model.layout.roles.amount)
     results, costs = st.columns(2, gap="medium")
     with results:
         _show_outcome(evaluation.outcomes[threshold], evaluation.days, has_amounts)
     with costs:
         left, right = st.columns(2)
-        review = left.number_input("Cost of a review", 0.0, 1e12, 5.0, 1.0, key="review cost")
+        review = left.number_input("Cost of a review", 0.0, 1e12, 5.0, 1.0, **linked("review", 5.0))
+        usual_miss = None if has_amounts else 100.0
         miss = right.number_input(
             "Cost of a missed fraud",
             0.0,
             1e12,
-            None if has_amounts else 100.0,
+            usual_miss,
             10.0,
             placeholder="Its amount",
+            **linked("miss", usual_miss),
         )
         cheapest = evaluation.cheapest(review, miss)
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(
-                f"The cheapest threshold is **{_percent(cheapest.threshold)}**: it costs "
+                f"The cheapest threshold is **{exact_percent(cheapest.threshold)}**: it costs "
                 f"{cheapest.cost(review, miss):,.0f}, against "
                 f"{evaluation.outcomes[threshold].cost(review, miss):,.0f} now.",
                 width="stretch",
             )
-            adopted = {_key(model): cheapest.threshold}
+            adopted = {KEY: cheapest.threshold}
             st.button("Use it", on_click=st.session_state.update, args=[adopted])
         show_chart(cost_curve(evaluation, review, miss, threshold), "Cost by threshold", "costs")
 
@@ -74,11 +76,3 @@ def _show_outcome(outcome: Outcome, days: float | None, has_amounts: bool) -> No
         f", and {outcome.caught / outcome.alerts:.0%} of them are right" if outcome.alerts else ""
     )
     st.caption(f"In the test part, the alerts catch {recall:.0%} of frauds{right}.")
-
-
-def _key(model: FraudModel) -> str:
-    return f"threshold {model.stored.id}"
-
-
-def _percent(threshold: float) -> str:
-    return f"{100 * threshold:.3g}%"

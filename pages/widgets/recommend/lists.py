@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import streamlit as st
 
-from pages.widgets.common.downloads import download_csv
+from pages.widgets.common.downloads import MOST_EXPORTED, download_csv
+from pages.widgets.common.links import linked
 from pages.widgets.common.tables import WRAPPING_ROW_PX, probability_column
 from pages.widgets.common.text import plain
 from pages.widgets.recommend.jobs import start_rules
@@ -18,7 +19,7 @@ MOST_ROWS_SHOWN = 10
 
 
 def show_run(run: RecommendRun) -> None:
-    lists, rules_tab, quality = st.tabs(["Lists", "Rules", "Quality"])
+    lists, rules_tab, quality = st.tabs(["Lists", "Rules", "Quality"], **linked("tab", "Lists"))
     with rules_tab:
         rules = edit_rules(run)
         changed = rules != run.recommender.rules
@@ -35,11 +36,11 @@ def show_run(run: RecommendRun) -> None:
 def _show_user(run: RecommendRun, recommender: Recommender) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         user = _ask_user(run)
-        top = st.number_input("Top", 1, recommender.limit, run.settings.top, width=120)
-        only_new = bool(recommender.stage.is_new.any()) and st.toggle("Only new items")
+        usual, has_new = run.settings.top, bool(recommender.stage.is_new.any())
+        top = st.number_input("Top", 1, recommender.limit, usual, width=120, **linked("top", usual))
+        only_new = has_new and st.toggle("Only new items", **linked("new", False))
         if recommender is run.recommender:
-            label = "Export the sample" if run.is_sample else "Export all"
-            download_csv(label, run.recommendations, "recommendations")
+            _offer_export(run, top, only_new)
         elif st.button("Apply the rules to export", icon=":material/rule:"):
             start_rules(run, recommender.rules)
     if user is None:
@@ -60,32 +61,42 @@ def _show_user(run: RecommendRun, recommender: Recommender) -> None:
         show_funnel(recommender.funnel(user), len(found))
 
 
+def _offer_export(run: RecommendRun, top: int, only_new: bool) -> None:
+    if top > run.settings.top and top * len(run.users) > MOST_EXPORTED:
+        st.caption(
+            f"The browser exports up to {MOST_EXPORTED:,} rows. Ask for fewer, or write them all "
+            "with `retrace recommend`."
+        )
+        return
+    label = "Export the sample" if run.is_sample else "Export all"
+    download_csv(label, lambda: run.recommendations(top, only_new), "recommendations")
+
+
 def _ask_user(run: RecommendRun) -> Users | None:
     users, noun = run.users, "Segment" if run.recommender.stage.shape.segments else "User"
     if users.attributes:
         ways = [f"Pick a {noun.lower()}", "Describe one"]
-        if st.segmented_control("For", ways, default=ways[0], required=True) == ways[1]:
+        look = linked("for", ways[0])
+        if st.segmented_control("For", ways, default=ways[0], required=True, **look) == ways[1]:
             return run.described(
                 {name: _ask(name, cells) for name, cells in users.attributes.items()}
             )
-    user_id = st.selectbox(
-        noun,
-        users.ids[:LISTED_USERS].to_pylist(),
-        accept_new_options=True,
-        help="Type any id." if len(users) > LISTED_USERS else None,
-        width=240,
-    )
-    return run.find(user_id or "")
+    first = users.ids[0].as_py()
+    if len(users) <= LISTED_USERS:
+        look = linked("user", first) | {"accept_new_options": True, "width": 240}
+        return run.find(st.selectbox(noun, users.ids.to_pylist(), **look) or first)
+    label = f"{noun}: type any of the {len(users):,} ids"
+    return run.find(st.text_input(label, first, width=280, **linked("user id", first)) or first)
 
 
 def _ask(name: str, column: pa.Array) -> str | float | None:
-    label, key = plain(name.capitalize()), f"attribute {name}"
+    label, look = plain(name.capitalize()), linked(f"with {name}", None)
     if column.type != pa.string():
-        return st.number_input(label, value=None, step=1.0, format="%g", key=key, width=130)
+        return st.number_input(label, value=None, step=1.0, format="%g", width=130, **look)
     counts = column.drop_null().value_counts()
     commonest = np.argsort(-counts.field("counts").to_numpy(), kind="stable")[:LISTED_VALUES]
     options = counts.field("values").take(commonest).sort().to_pylist()
-    return st.selectbox(label, options, None, placeholder="Unknown", key=key, width=150)
+    return st.selectbox(label, options, None, placeholder="Unknown", width=150, **look)
 
 
 def _show_list(found: pa.Table) -> None:

@@ -51,7 +51,7 @@ def show_history(user: Users, recommender: Recommender) -> None:
         "Categories": pc.binary_join(items["categories"], ", "),
     }
     if shape.kind == "clicks":
-        table["Clicked"] = user.chosen[::-1][:HISTORY_ROWS].copy()
+        table["Liked" if shape.has_likes else "Clicked"] = user.chosen[::-1][:HISTORY_ROWS].copy()
     elif shape.kind == "ratings":
         table["Rating"] = user.value[::-1][:HISTORY_ROWS].copy()
     st.dataframe(pa.table(table), hide_index=True, height=250, placeholder="", alt="Seen items")
@@ -118,7 +118,7 @@ def show_quality(run: RecommendRun) -> None:
             st.caption(f"Popularity alone: {popular:.3f}")
     st.caption(
         f"From {figures['lists']:,} lists of 10, and {figures['positives']:,} hidden choices of "
-        "users whom the click model was not trained on. Rules play no part in these figures."
+        "users whom the model was not trained on. Rules play no part in these figures."
     )
     if run.doubt:
         st.warning(run.doubt)

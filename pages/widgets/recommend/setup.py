@@ -110,9 +110,8 @@ def _ask_reading() -> tuple[InteractionColumns, ReadOptions]:
 
 
 def _ask_liked_from() -> float | None:
-    return st.number_input(
-        "Lowest rating that counts as a click", value=None, placeholder="Every rating counts"
-    )
+    label = InteractionColumns.declared()["liked_from"].label
+    return st.number_input(label, value=None, placeholder="Every rating counts")
 
 
 def _ask_roles(

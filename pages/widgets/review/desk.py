@@ -217,4 +217,4 @@ def _open_elsewhere() -> dict[str, str]:
 
 
 def _tab() -> str:
-    return str(st.session_state.setdefault("tab", secrets.token_hex(8)))
+    return str(st.session_state.setdefault("browser tab", secrets.token_hex(8)))

@@ -5,6 +5,7 @@ import pandas as pd
 import streamlit as st
 
 from pages.widgets.common.downloads import download_csv
+from pages.widgets.common.links import linked
 from retrace.api.views.app import services
 from retrace.api.views.storage import StoredFolder
 from retrace.api.views.trips import Dataset, PairRun, PairSettings, gained_and_lost
@@ -18,9 +19,10 @@ def compare_runs(dataset: Dataset) -> None:
             "List the pairs of this dataset with two different settings, then compare them here."
         )
         return
+    names = {_name(run): run for run in runs.values()}
     before, after = (
-        runs[column.selectbox(label, runs, position, format_func=lambda run: _name(runs[run]))]
-        for column, label, position in zip(st.columns(2), ("Before", "After"), (1, 0), strict=True)
+        names[column.selectbox(label, names, at, **linked(label.lower(), list(names)[at]))]
+        for column, label, at in zip(st.columns(2), ("Before", "After"), (1, 0), strict=True)
     )
     old, new, gained, lost = _compared(before.id, after.id, dataset)
     st.table(pd.DataFrame({"Before": _facts(old), "After": _facts(new)}), alt="The two runs")
@@ -41,7 +43,8 @@ def _compared(
 
 def _name(run: StoredFolder) -> str:
     join = PairSettings.of_run(run).join
-    return f"{run.created:%d %b %H:%M:%S}, from {join.threshold:.2f}, {join.method}"
+    name = run.metadata.get("title") or f"From {join.threshold:.2f}, {join.method}"
+    return f"{name} ({run.id})"
 
 
 def _facts(run: PairRun) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from pages.widgets.common.jobs import go_to
 from pages.widgets.common.title import title_bar
 from pages.widgets.trips.jobs import open_dataset
 from retrace.api.views.app import services
@@ -23,17 +24,27 @@ def choose_dataset(title: str, purpose: str) -> Dataset:
                 demo_dataset(DemoSettings()).save(workspace)
             st.rerun()
         st.stop()
+    usual = st.session_state.get("dataset seen last")
+    wanted = st.query_params.get("dataset") or (usual if usual in names else next(iter(names)))
     chosen = top.selectbox(
         "Dataset",
         names,
-        format_func=names.__getitem__,
-        key="dataset",
+        list(names).index(wanted) if wanted in names else None,
+        names.__getitem__,
         label_visibility="collapsed",
-        width=420,
-        persist_state="session",
+        width=460,
     )
+    if not chosen:
+        st.info("This dataset is not stored. If it was deleted, choose another.")
+        st.stop()
+    if chosen != wanted:
+        go_to(dataset=chosen)
+    if "dataset" not in st.query_params:
+        st.query_params["dataset"] = chosen
+    st.session_state["dataset seen last"] = chosen
     return open_dataset(chosen)
 
 
 def _name(stored: StoredFolder) -> str:
-    return f"{stored.metadata['name']} ({stored.metadata['trips']:,} trips, {stored.created:%d %b})"
+    facts = stored.metadata
+    return f"{facts['name']} ({facts['trips']:,} trips, {stored.created:%d %b %H:%M:%S})"

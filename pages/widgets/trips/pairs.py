@@ -1,13 +1,15 @@
 """The pair list: its settings, and a finished run."""
 
 from dataclasses import replace
+from typing import Any
 
 import pyarrow as pa
 import streamlit as st
 
-from pages.widgets.common.downloads import download_csv
+from pages.widgets.common.downloads import MOST_EXPORTED, download_csv
 from pages.widgets.common.drawing import show_chart, show_map, street_map_switch
 from pages.widgets.common.findings import show_findings
+from pages.widgets.common.links import choose_row, linked
 from pages.widgets.common.locations import say_partial
 from pages.widgets.common.settings import ask
 from pages.widgets.common.text import plain
@@ -30,17 +32,19 @@ from retrace.settings.similarity import JoinSettings
 from retrace.settings.trips import Grid
 
 PAGE_ROWS = 200
-MOST_EXPORTED = 5_000_000
 LEGEND = "○ start, ● end, :green[■ shared cells]"
 SIMILARITY_HELP = "Of the map cells that either trip passes, the share that both pass (Jaccard)."
+
+
+def ask_similarity(usual: float, **look: Any) -> float:
+    return st.slider("Lowest similarity", MIN_THRESHOLD, 1.0, usual, help=SIMILARITY_HELP, **look)
 
 
 def ask_pair_settings() -> PairSettings:
     usual = PairSettings()
     left, middle, right = st.columns(3, gap="medium", vertical_alignment="center")
-    threshold = left.slider(
-        "Lowest similarity", MIN_THRESHOLD, 1.0, usual.join.threshold, help=SIMILARITY_HELP
-    )
+    with left:
+        threshold = ask_similarity(usual.join.threshold)
     with middle:
         cell_m = ask(Grid, "cell_m", step=50.0, format="%g")
     with right:
@@ -73,14 +77,19 @@ def _estimator(
     return PairSettings(grid, against_from=against_from).estimator(_dataset)
 
 
+def rounded_pairs(estimator: Estimator, plan: JoinPlan) -> str:
+    """The one figure for a pair list's size. From a sample, it has two digits."""
+    pairs, is_sampled = estimator.pairs(plan), len(estimator.sample) < estimator.total_rows
+    return f"{int(float(f'{pairs:.2g}')) if is_sampled else pairs:,}"
+
+
 def offer_pairs(label: str, dataset: Dataset, settings: PairSettings) -> None:
     """The button that starts a pair list, below the size that it would have."""
-    estimate = estimator_of(dataset, settings).spectrum.count(settings.join.threshold)
-    expected = int(float(f"{estimate:.2g}"))
-    if too_many := estimate > settings.join.max_pairs:
-        st.warning(f"That would be about {expected:,} pairs, too many to list. {WAYS_OUT}.")
+    estimator, plan = estimator_of(dataset, settings), settings.join
+    if too_many := estimator.spectrum.count(plan.threshold) > plan.max_pairs:
+        st.warning(f"Over {plan.max_pairs:,} pairs are this similar, too many to list. {WAYS_OUT}.")
     else:
-        st.caption(f"There will be about {expected:,} pairs.")
+        st.caption(f"There will be about {rounded_pairs(estimator, plan)} pairs.")
     if st.button(label, disabled=too_many, icon=":material/compare_arrows:"):
         start_pairs(dataset, settings)
 
@@ -95,9 +104,8 @@ def show_pairs(run: PairRun) -> None:
         say_partial("trips", kept, whole["output"])
     control, chart = st.columns(2, gap="medium", vertical_alignment="center")
     lowest = run.settings.join.threshold
-    threshold = control.slider(
-        "Lowest similarity", MIN_THRESHOLD, 1.0, lowest, key=run.stored.id, help=SIMILARITY_HELP
-    )
+    with control:
+        threshold = ask_similarity(lowest, **linked("from", lowest))
     if threshold < lowest:
         control.info(f"This run kept only the pairs from {lowest:.2f} up.")
         lower = replace(run.settings, join=replace(run.settings.join, threshold=threshold))
@@ -126,7 +134,8 @@ def _browse(run: PairRun, count: int) -> None:
     with table:
         rows = st.container()
         with st.container(horizontal=True, horizontal_alignment="distribute"):
-            first = (st.pagination(-(-count // PAGE_ROWS), max_visible_pages=5) - 1) * PAGE_ROWS
+            page = st.pagination(-(-count // PAGE_ROWS), max_visible_pages=5, **linked("page", 1))
+            first = (page - 1) * PAGE_ROWS
             if count <= MOST_EXPORTED:
                 download_csv("Export CSV", lambda: run.listing(slice(count)), "similar-trips")
         if count > MOST_EXPORTED:
@@ -145,20 +154,17 @@ def _browse(run: PairRun, count: int) -> None:
 
 
 def choose_pair(listing: pa.Table, key: str) -> int:
-    chosen = st.dataframe(
+    return choose_row(
         listing.select(["trip_a", "trip_b", "similarity"]),
+        key,
         height=HEIGHT_PX,
         column_config={
             "trip_a": "Trip A",
             "trip_b": "Trip B",
             "similarity": st.column_config.ProgressColumn("Similarity", format="%.2f"),
         },
-        key=key,
-        on_select="rerun",
-        selection_mode="single-row-required",
         alt="Similar trips, the most similar first",
     )
-    return chosen.selection.rows[0]
 
 
 def show_pair(city: Dataset, pair: list[pa.Table], grid: Grid) -> None:

@@ -6,6 +6,7 @@ import streamlit as st
 from pages.widgets.common.downloads import download_csv
 from pages.widgets.common.drawing import show_chart
 from pages.widgets.common.findings import show_findings
+from pages.widgets.common.links import linked, show_tabs
 from pages.widgets.common.locations import say_partial
 from pages.widgets.common.tables import probability_column
 from pages.widgets.common.text import plain
@@ -80,18 +81,12 @@ def show_scan(run: ScanRun) -> None:
         if run.is_complete and not run.is_dry:
             _offer_pairs(run)
 
-    trips_tab, drivers_tab, rings_tab = st.tabs(
-        ["Flagged trips", "Drivers", "Rings"], on_change="rerun"
-    )
-    if trips_tab.open:
-        with trips_tab:
-            _flagged_trips(run)
-    if drivers_tab.open:
-        with drivers_tab:
-            _drivers(run, drivers)
-    if rings_tab.open:
-        with rings_tab:
-            _rings(run, rings)
+    views = {
+        "Flagged trips": lambda: _flagged_trips(run),
+        "Drivers": lambda: _drivers(run, drivers),
+        "Rings": lambda: _rings(run, rings),
+    }
+    show_tabs(views)
     show_findings(run.findings)
 
 
@@ -157,7 +152,10 @@ def _rings(run: ScanRun, rings: list[Ring]) -> None:
         return
     choice, graph = st.columns([1, 2], gap="medium")
     number = choice.selectbox(
-        "Ring", range(1, len(rings) + 1), format_func=lambda n: ring_name(rings, n)
+        "Ring",
+        range(1, len(rings) + 1),
+        format_func=lambda n: ring_name(rings, n),
+        **linked("graph", 1),
     )
     choice.caption(
         "An arrow runs from whose trace it was to who reused it. Thicker means more trips."

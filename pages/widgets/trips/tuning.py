@@ -4,10 +4,11 @@ import pandas as pd
 import streamlit as st
 
 from pages.widgets.common.drawing import show_chart, show_map, street_map_switch
+from pages.widgets.common.links import choose_row, linked
 from pages.widgets.common.text import plain_errors
+from pages.widgets.trips.pairs import rounded_pairs
 from retrace.api.views.similarity import (
     MAX_SWEPT_TABLES,
-    Banding,
     Cosine,
     Estimator,
     Euclidean,
@@ -30,9 +31,8 @@ VECTOR_CURVES: dict[str, tuple[Family, float, str]] = {
 }
 
 
-def show_curve(estimator: Estimator, settings: JoinPlan) -> None:
-    threshold, banding, spectrum = settings.threshold, settings.banding, estimator.spectrum
-    recall = estimator.recall(threshold, banding)
+def show_curve(estimator: Estimator, plan: JoinPlan) -> None:
+    recall = estimator.recall(plan)
     with (metrics := st.container(horizontal=True)):
         st.metric(
             "Expected recall",
@@ -42,22 +42,23 @@ def show_curve(estimator: Estimator, settings: JoinPlan) -> None:
         )
         st.metric(
             "Candidates",
-            spectrum.candidates(banding) // 1,
+            estimator.candidates(plan) // 1,
             format="compact",
             border=True,
-            help="Pairs that share a bucket.",
+            help="Pairs that share a rare cell." if plan.exact else "Pairs that share a bucket.",
         )
-        st.metric("Pairs", round(recall * spectrum.count(threshold)), format="compact", border=True)
-    curve = figures.s_curve(settings.family, banding, 1.0, "Similarity (share of cells in common)")
-    show_chart(
-        figures.over_spectrum(curve, spectrum, threshold),
-        "The S-curve over this dataset's pairs",
-        "curve",
-    )
+        st.metric("Pairs", rounded_pairs(estimator, plan), border=True)
+    x_title = "Similarity (share of cells in common)"
+    if plan.exact:
+        curve = figures.exact_step(plan.threshold, x_title)
+    else:
+        curve = figures.s_curve(plan.family, plan.banding, 1.0, x_title)
+    curve = figures.over_spectrum(curve, estimator.spectrum, plan.threshold)
+    show_chart(curve, "The chance of finding a pair, over this dataset's pairs", "curve")
     # Last, because the first projection has to time this machine.
     metrics.metric(
         "Join time",
-        f"{estimator.seconds(threshold, banding):,.2f} s",
+        f"{estimator.seconds(plan):,.2f} s",
         border=True,
         help="On one core, without Spark's overhead.",
     )
@@ -67,7 +68,8 @@ def show_curve(estimator: Estimator, settings: JoinPlan) -> None:
 def show_sweep(estimator: Estimator, threshold: float, key: str) -> None:
     st.markdown("Tries many settings, and names the quickest that finds this share of the pairs.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        recall = st.number_input("Recall wanted (%)", 50.0, 99.99, 99.0, width=180) / 100
+        look = linked("recall", 99.0) | {"width": 180}
+        recall = st.number_input("Recall wanted (%)", 50.0, 99.99, 99.0, **look) / 100
         key = f"sweep {key} {threshold} {recall}"
         if st.button("Run the sweep", icon=":material/science:"):
             with st.spinner("Trying settings against the exact answer"), plain_errors():
@@ -89,8 +91,8 @@ def show_sweep(estimator: Estimator, threshold: float, key: str) -> None:
     st.caption(_estimated_from(estimator))
 
 
-def show_buckets(estimator: Estimator, banding: Banding, dataset: Dataset) -> None:
-    if not (buckets := estimator.largest_buckets(banding)):
+def show_buckets(estimator: Estimator, plan: JoinPlan, dataset: Dataset) -> None:
+    if not (buckets := estimator.largest_buckets(plan)):
         st.info("No two sampled trips share a bucket.")
         return
     st.markdown("Every two trips in a bucket are compared, so the time goes to roads like these.")
@@ -98,19 +100,17 @@ def show_buckets(estimator: Estimator, banding: Banding, dataset: Dataset) -> No
         [len(rows) * estimator.total_rows // len(estimator.sample) for rows in buckets]
     )
     table, routes = st.columns([1, 2], gap="medium")
-    chosen = table.dataframe(
-        pd.DataFrame({"Trips": sizes, "Pairs to check": sizes * (sizes - 1) // 2}),
-        height=HEIGHT_PX,
-        hide_index=True,
-        column_config=dict.fromkeys(
-            ["Trips", "Pairs to check"], st.column_config.NumberColumn(format="localized")
-        ),
-        key=f"buckets {len(buckets)}",
-        on_select="rerun",
-        selection_mode="single-row-required",
-        alt="The largest buckets",
-    )
-    trips = dataset.trips.take(buckets[chosen.selection.rows[0]][:BUCKET_ROUTES])
+    with table:
+        chosen = choose_row(
+            pd.DataFrame({"Trips": sizes, "Pairs to check": sizes * (sizes - 1) // 2}),
+            f"buckets {dataset.id} {len(buckets)}",
+            height=HEIGHT_PX,
+            column_config=dict.fromkeys(
+                ["Trips", "Pairs to check"], st.column_config.NumberColumn(format="localized")
+            ),
+            alt="The largest buckets",
+        )
+    trips = dataset.trips.take(buckets[chosen][:BUCKET_ROUTES])
     with routes:
         canvas, view = st.container(), View.of(traces_of(trips))
         backdrop = Backdrop(dataset.traces, view, street_map_switch())
@@ -119,8 +119,12 @@ def show_buckets(estimator: Estimator, banding: Banding, dataset: Dataset) -> No
     st.caption(_estimated_from(estimator))
 
 
-def show_vector_curve(banding: Banding) -> None:
-    name = st.segmented_control("Distance", list(VECTOR_CURVES), default="Cosine", required=True)
+def show_vector_curve(plan: JoinPlan) -> None:
+    if plan.exact:
+        st.info("The exact join uses no hashes. Switch it off to see their curves.")
+        return
+    banding, look = plan.banding, linked("distance", "Cosine")
+    name = st.segmented_control("Distance", VECTOR_CURVES, default="Cosine", required=True, **look)
     family, largest, x_title = VECTOR_CURVES[name]
     show_chart(
         figures.s_curve(family, banding, largest, x_title),

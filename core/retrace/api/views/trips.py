@@ -15,7 +15,14 @@ from retrace.trips.maps import (
     two_routes,
 )
 from retrace.trips.nearest import TripIndex
-from retrace.trips.pairs import WAYS_OUT, PairRun, PairSettings, gained_and_lost, hash_trips
+from retrace.trips.pairs import (
+    WAYS_OUT,
+    PairRun,
+    PairSettings,
+    against_from,
+    gained_and_lost,
+    hash_trips,
+)
 from retrace.trips.reading.guessing import guess_columns, holding_trips, rivals
 from retrace.trips.roles import ROLES
 from retrace.trips.scan import figures
@@ -47,6 +54,7 @@ __all__ = [
     "Traces",
     "TripIndex",
     "View",
+    "against_from",
     "cars",
     "demo_dataset",
     "fare_at_risk",
