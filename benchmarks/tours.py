@@ -17,10 +17,10 @@ def scan(watch: Stopwatch, inputs: Inputs) -> None:
         watch.click(f"Tab {tab}", "tab", tab)
     review(watch, "Minutes into")
     watch.press("Time slider", watch.find("slider", "Minutes into"), *THRICE_RIGHT)
-    watch.step("Driver's history", watch.page.get_by_text("flagged in this scan").click)
     watch.export("Export a case", "Export case")
     watch.click("Open the queue", "button", "Queue")
     watch.page.keyboard.press("Escape")
+    watch.click("The driver's profile", "link", "Profile of driver")
 
 
 def review(watch: Stopwatch, shown: str) -> None:
@@ -92,7 +92,7 @@ def recommend(watch: Stopwatch, inputs: Inputs) -> None:
     watch.click("Describe a user", "radio", "Describe one")
     watch.enter("Another age", watch.find("spinbutton", "Age"), "15", "40", "70")
     for tab in ("Rules", "Quality"):
-        watch.step(f"Tab {tab}", watch.find("tab", tab).click, reruns=False)
+        watch.click(f"Tab {tab}", "tab", tab)
 
 
 def housekeeping(watch: Stopwatch, _inputs: Inputs) -> None:
