@@ -113,7 +113,7 @@ class Dataset:
 
     def save(self, workspace: WorkspaceFolder, **facts: object) -> str:
         """One that was loaded from this workspace and has since been deleted stays deleted."""
-        if self.source and self.source.parent == workspace.datasets.folder:
+        if self.source and self.source == workspace.datasets.folder / self.id:
             if not self.source.exists():
                 raise RetraceError(f"The dataset {self.name} has been deleted. Upload it again.")
             return self.id

@@ -9,14 +9,14 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 
-def linked(name: str, default: object) -> dict[str, Any]:
-    """The arguments that bind a widget to this parameter of the URL.
+def linked(name: str, default: object, **look: Any) -> dict[str, Any]:
+    """The arguments that bind a widget to this parameter of the URL, and those in `look`.
 
     Streamlit would carry its value over to the next run that is opened, so it is reset there.
     """
     if _has_changed(name, st.query_params.get("run")):
         st.session_state[name] = default
-    return {"key": name, "bind": "query-params"}
+    return {"key": name, "bind": "query-params"} | look
 
 
 def show_tabs(

@@ -33,8 +33,8 @@ def show_what_if(model: FraudModel, threshold: float) -> None:
 def _ask(model: FraudModel, usual: dict[str, Any]) -> dict[str, Any]:
     roles, payment = model.layout.roles, dict(usual)
 
-    def look(name: str, default: object) -> dict[str, Any]:
-        return linked(f"if {name}", default) | {"width": 200}
+    def look(name: str, default: object, width: int = 200) -> dict[str, Any]:
+        return linked(f"if {name}", default, width=width)
 
     def number(label: str, name: str) -> float:
         own_look = look(name, at_first := None if pd.isna(usual[name]) else usual[name])
@@ -47,7 +47,7 @@ def _ask(model: FraudModel, usual: dict[str, Any]) -> dict[str, Any]:
         payment["amount"] = number(roles.amount, "amount")
     if roles.time and is_dated(usual["time"]):
         start = datetime.fromtimestamp(usual["time"] // 1, UTC).replace(tzinfo=None)
-        label, own_look = f"{plain(roles.time)} (UTC)", look("time", start) | {"width": 250}
+        label, own_look = f"{plain(roles.time)} (UTC)", look("time", start, 250)
         when = st.datetime_input(label, start, step=1, **own_look)
         if when and when != start:  # Otherwise it keeps its fraction of a second.
             payment["time"] = when.replace(tzinfo=UTC).timestamp()
@@ -62,10 +62,14 @@ def _ask(model: FraudModel, usual: dict[str, Any]) -> dict[str, Any]:
             payment[name] = number(f"Days since {header}" if kind == "date" else header, name)
         else:
             options = list(dict.fromkeys([*known, *filter(None, [usual[name]])]))
-            own_look = look(name, usual[name]) | {
-                "placeholder": "Blank",
-                "accept_new_options": True,
-            }
+            own_look = look(name, usual[name])
             hold(own_look["key"], usual[name])
-            payment[name] = st.selectbox(plain(header), options, None, **own_look)
+            payment[name] = st.selectbox(
+                plain(header),
+                options,
+                None,
+                placeholder="Blank",
+                accept_new_options=True,
+                **own_look,
+            )
     return payment

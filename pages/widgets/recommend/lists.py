@@ -83,7 +83,7 @@ def _ask_user(run: RecommendRun) -> Users | None:
             )
     first = users.ids[0].as_py()
     if len(users) <= LISTED_USERS:
-        look = linked("user", first) | {"accept_new_options": True, "width": 240}
+        look = linked("user", first, accept_new_options=True, width=240)
         return run.find(st.selectbox(noun, users.ids.to_pylist(), **look) or first)
     label = f"{noun}: type any of the {len(users):,} ids"
     return run.find(st.text_input(label, first, width=280, **linked("user id", first)) or first)

@@ -68,7 +68,7 @@ def show_curve(estimator: Estimator, plan: JoinPlan) -> None:
 def show_sweep(estimator: Estimator, threshold: float, key: str) -> None:
     st.markdown("Tries many settings, and names the quickest that finds this share of the pairs.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        look = linked("recall", 99.0) | {"width": 180}
+        look = linked("recall", 99.0, width=180)
         recall = st.number_input("Recall wanted (%)", 50.0, 99.99, 99.0, **look) / 100
         key = f"sweep {key} {threshold} {recall}"
         if st.button("Run the sweep", icon=":material/science:"):
