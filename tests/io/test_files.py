@@ -15,6 +15,7 @@ from retrace.io.values import ParseOptions, to_numbers, to_seconds
     [
         ["1234.5", "-2"],
         ["$1,234.50", "($2)"],
+        ["$1,234.50", "$(2.00)"],
         ["1.234,50 €", "2-"],
         ["EUR 1 234,5", "\N{MINUS SIGN}2"],
     ],
@@ -79,6 +80,20 @@ def test_what_cells_show_counts_for_more_than_what_was_said_of_another_file():
     assert to_numbers(pa.array(["1.5", "1.500", "2,25"]), decimal=",").tolist() == [1.5, 1500, 2.25]
     days = to_seconds(pa.array(["1/2/1970", "1/13/1970"]), ParseOptions(day_first=True)) / 86_400
     assert days.tolist() == [1, 12]
+
+
+def test_dates_that_may_begin_with_the_year_are_not_guessed():
+    written = pa.array(["24/01/05", "24/01/20", "24/02/03"])
+    with pytest.raises(RetraceError, match="`dates` year-first"):
+        to_seconds(written, ParseOptions())
+    seconds = to_seconds(written, ParseOptions(year_first=True))
+    assert str(seconds.astype("datetime64[s]")[0]) == "2024-01-05T00:00:00"
+
+
+def test_a_spreadsheets_day_numbers_are_dates_unless_seconds_are_expected():
+    written = pa.array(["45322", "45322.25"])
+    assert to_seconds(written, ParseOptions()).tolist() == [1_706_659_200, 1_706_680_800]
+    assert to_seconds(written, ParseOptions(day_numbers=False)).tolist() == [45322, 45322.25]
 
 
 def test_a_csv_written_in_parts_is_the_same(monkeypatch):

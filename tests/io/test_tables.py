@@ -6,6 +6,7 @@ import zipfile
 from datetime import datetime, time
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from retrace.errors import RetraceError
@@ -54,6 +55,11 @@ SAVED = {
         {name: {str(n): row[name] for n, row in enumerate(RECORDS)} for name in HEADER}
     ).encode(),
     "JSON split": json.dumps({"columns": HEADER, "data": ROWS}).encode(),
+    "JSON with a schema": pd.DataFrame(RECORDS).to_json(orient="table").encode(),
+    "Spark's folder": zipped(
+        {f"t/amount={row[2]}/part.csv": as_csv([HEADER[:2], row[:2]]) for row in ROWS}
+        | {"t/_temporary/0/amount=3/part.csv": as_csv([HEADER[:2], ["3", "uncommitted"]])}
+    ),
     "JSON Lines": "\n".join(map(json.dumps, RECORDS)).encode(),
 }
 
@@ -128,6 +134,70 @@ def test_one_name_among_many_numbers_is_enough_to_tell_the_encoding(name, encodi
     assert raw.table["name"][9000].as_py() == name
 
 
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("shift_jis", "駅までの道を案内します"),
+        ("gbk", " ".join(f"粤B{letter}{number}" for letter in "ABCDEF" for number in range(99))),
+        (
+            "big5",
+            "這個程式可以幫助您找到前往車站的路線並隨時叫計程車 提供今天的天氣和氣溫 "
+            "記錄每日的收入與支出 讓家庭理財更輕鬆 夜間也能使用手電筒照亮回家的道路 "
+            "閱讀各種書籍雜誌",
+        ),
+        ("cp1252", "Zoë paid €5 in São João"),
+    ],
+    ids=range(4),
+)
+def test_the_encoding_is_told_from_the_text(encoding, text):
+    assert cells(read(f"id,text\n1,{text}\n".encode(encoding))) == [["1", text]]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_valid_csv_is_read_as_written_whatever_its_texts_look_like(seed):
+    rng = random.Random(seed)
+    lines = [
+        "",
+        "",
+        "NOTE:",
+        "* maps, offline; free | fast",
+        '"Best app", they say',
+        "1,2,3",
+        "a\tb",
+    ]
+    paragraphs = ("\n".join(rng.choices(lines, k=rng.randrange(400))) for _ in range(30))
+    rows = [[str(n), f"About\n{text}."] for n, text in enumerate(paragraphs)]
+    assert cells(read(as_csv([["id", "text"], *rows], delimiter=",;|\t"[seed % 4]))) == rows
+
+
+@pytest.mark.parametrize("separator", "\t;")
+def test_lists_of_one_length_are_not_cut_at_their_commas(separator):
+    rows = [[f"a{n}", "1.5,2.5,3.5,4.5,5.5"] for n in range(50)]
+    assert cells(read(as_csv([["id", "vector"], *rows], delimiter=separator))) == rows
+
+
+def test_every_row_that_is_skipped_is_listed_with_its_line():
+    raw = read("Sales,,\nExported today\n\nid,a,b\n1,2,3\nid,a,b\n4,5\n6,7,8\nTotal,9,11\n")
+    assert raw.rejected.sort_by("line").select(["line", "cause"]).to_pydict() == {
+        "line": [1, 2, 6, 7, 9],
+        "cause": [
+            *["Rows above the table"] * 2,
+            "Repeated headers",
+            "Rows with too many or too few cells",
+            "A row of totals",
+        ],
+    }
+
+
+def test_with_no_header_a_sparse_first_row_is_data():
+    assert [row[0] for row in cells(read("1,,,\n2,5,6,7\n3,5,6,8\n4,5,6,9"))] == [*"1234"]
+
+
+def test_whole_ids_that_pandas_made_floats_keep_their_digits():
+    ids = [{"id": 123456789012.0}, {"id": float("nan")}, {"id": 0.5}]
+    assert cells(read(as_parquet(ids))) == [["123456789012"], [None], ["0.5"]]
+
+
 def test_options_override_what_is_detected():
     raw = read(
         "Иван;a,b\nЮлий;c,d".encode("cp1251"), encoding="cp1251", separator=",", header=False
@@ -172,17 +242,18 @@ def test_a_folder_is_one_table_whose_rows_know_their_file(tmp_path):
     ("content", "cause"),
     [
         (zipped({"a.csv": "a,b\n1,2", "b.csv": "a,c\n1,2"}), "different tables"),
+        (zipped({"t/1.csv": CSV, "t/_delta_log/0.json": "{}"}), "Delta"),
         (zipped({"README.md": "Hi"}), "no data files"),
         (zipped({"a.csv": CSV})[:-30], "damaged"),
         (gzip.compress(CSV)[:-9], "damaged"),
         (gzip.compress(gzip.compress(gzip.compress(gzip.compress(CSV)))), "too deep"),
         (b"\xd0\xcf\x11\xe0 and no more", "no workbook"),
         (b'[{"a": 1}, {"a": }]', "not valid JSON"),
-        (b"<?xml version='1.0'?><kml/>", "not GPX"),
+        (b"<?xml version='1.0'?><html/>", "not GPX"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "text, Excel or Parquet"),
         (b" \n\n", "empty"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_an_unusable_file_gets_a_message_that_names_the_cause(content, cause):
     with pytest.raises(RetraceError, match=cause):

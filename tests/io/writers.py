@@ -14,8 +14,9 @@ def as_csv(rows, **dialect):
     return text.getvalue().encode()
 
 
-def as_parquet(records):
-    pq.write_table(pa.Table.from_pylist(records), sink := io.BytesIO())
+def as_parquet(records, **options):
+    table = records if isinstance(records, pa.Table) else pa.Table.from_pylist(records)
+    pq.write_table(table, sink := io.BytesIO(), **options)
     return sink.getvalue()
 
 
@@ -26,8 +27,8 @@ def zipped(files, compression=zipfile.ZIP_STORED):
     return sink.getvalue()
 
 
-def workbook(sheets):
-    options = {"in_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
+def workbook(sheets, **options):
+    options |= {"in_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
     with xlsxwriter.Workbook(sink := io.BytesIO(), options) as book:
         for name, rows in sheets.items():
             sheet = book.add_worksheet(name)

@@ -2,7 +2,8 @@
 
 import gzip
 import json
-from datetime import UTC, datetime
+import re
+from datetime import datetime
 
 import numpy as np
 import polyline
@@ -11,7 +12,7 @@ import pytest
 
 from retrace.cli import main
 from retrace.errors import RetraceError
-from retrace.io.sources import Source, sources_at
+from retrace.io.sources import sources_at
 from retrace.io.tables import read_groups, read_path
 from retrace.settings.reading import ReadOptions
 from retrace.trips import dataset as datasets
@@ -20,46 +21,17 @@ from retrace.trips.dataset import load_trips
 from retrace.trips.geometry import DEGREE_M
 from tests.builders import NOON, counts, dataset_from, dataset_of, trip
 from tests.io.writers import as_csv, as_parquet, workbook, zipped
-
-# Each number of a point is tried as the longitude and as the latitude.
-CITIES = [(114.05, 22.55), (-8.61, 41.15), (-73.97, 40.77), (2.35, 48.85)]
-
-
-def random_trips(seed, count=8):
-    """One car's, an hour apart, with five decimals as an encoded polyline has."""
-    rng, trips = np.random.default_rng(seed), []
-    for number in range(count):
-        fixes = rng.integers(3, 30)
-        lon, lat = (CITIES[seed % 4] + rng.uniform(0.001, 0.002, (fixes, 2)).cumsum(0)).round(5).T
-        epochs = NOON + 3600 * number + rng.integers(10, 40, fixes).cumsum()
-        trips.append(
-            (f"00{number}", list(zip(lon.tolist(), lat.tolist(), epochs.tolist(), strict=True)))
-        )
-    return trips
-
-
-def moment(epoch, style="%Y-%m-%dT%H:%M:%SZ"):
-    return datetime.fromtimestamp(epoch, UTC).strftime(style)
-
-
-def routes(write):
-    return lambda trips: as_csv([["id", "shape"], *([name, write(fixes)] for name, fixes in trips)])
-
-
-def fix_rows(header, write, **dialect):
-    def rows(trips):
-        cells = [write(name, *fix) for name, fixes in trips for fix in fixes]
-        return as_csv([header.split()] * bool(header) + cells, **dialect)
-
-    return rows
-
-
-def pairs(fixes):
-    return [fix[:2] for fix in fixes]
-
-
-def objects(fixes):
-    return [{"lng": x, "lat": y, "time": moment(t)} for x, y, t in fixes]
+from tests.trips.written import (
+    assert_read_back,
+    fix_rows,
+    load,
+    moment,
+    objects,
+    pairs,
+    random_trips,
+    read_back,
+    routes,
+)
 
 
 def features(trips):
@@ -143,6 +115,37 @@ TIMED = {
             + [[n, datetime.fromisoformat(moment(t)[:-1]), x, y] for n, f in trips for x, y, t in f]
         }
     ),
+    "Excel of 1904, date and time apart": lambda trips: workbook(
+        {
+            "fixes": [["trip", "date", "time", "lon", "lat"]]
+            + [
+                [name, at.date(), at.time(), x, y]
+                for name, fixes in trips
+                for x, y, t in fixes
+                for at in [datetime.fromisoformat(moment(t)[:-1])]
+            ]
+        },
+        date_1904=True,
+    ),
+    "day numbers and time apart": fix_rows(
+        "trip date time x y",
+        lambda name, x, y, t: [name, t // 86400 + 25569, moment(t, "%H:%M:%S"), x, y],
+    ),
+    "times under any header": fix_rows("trip when x y", lambda n, x, y, t: [n, moment(t), x, y]),
+    "epochs under any header": fix_rows("trip x y logged", lambda *fix: fix),
+    "times beside the start": lambda trips: as_csv(
+        [["trip", "start_time", "x", "y", "when"]]
+        + [[n, moment(f[0][2]), x, y, moment(t, "%d %b %Y %X")] for n, f in trips for x, y, t in f]
+    ),
+    "lists of seconds under any header": lambda trips: "\n".join(
+        json.dumps(
+            {"id": name, "began": moment(fixes[0][2]), "states": [1] * len(fixes)}
+            | {"km": [0.2 * at for at in range(len(fixes))]}
+            | dict(zip(["lngs", "lats"], zip(*pairs(fixes), strict=True), strict=True))
+            | {"gap": [t - fixes[0][2] for *_, t in fixes]}
+        )
+        for name, fixes in trips
+    ),
     "date and time apart": fix_rows(
         "trip date time x y",
         lambda name, x, y, t: [name, moment(t, "%d.%m.%Y"), moment(t, "%I:%M:%S %p"), x, y],
@@ -153,27 +156,11 @@ TIMED = {
 }
 
 
-def load(files):
-    sources = (Source(name, c.encode() if isinstance(c, str) else c) for name, c in files.items())
-    return load_trips([(raw, Reading()) for raw in read_groups(sources, ReadOptions())])
-
-
-def read_back(dataset):
-    def fixes(row):
-        start = row["start"].timestamp() if row["start"] else np.nan
-        return np.column_stack([row["lon"], row["lat"], start + np.array(row["t"])])
-
-    return [(row["trip_id"], fixes(row)) for row in dataset.trips.to_pylist()]
-
-
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("kind", UNTIMED | TIMED)
 def test_random_trips_come_back_from_every_format(kind, seed):
-    trips, axes = random_trips(seed), 3 if kind in TIMED else 2
-    found = read_back(load({"file": (UNTIMED | TIMED)[kind](trips)}))
-    assert [name for name, _ in found] == [name for name, _ in trips]
-    for (_, read), (_, written) in zip(found, trips, strict=True):
-        np.testing.assert_allclose(read[:, :axes], np.array(written)[:, :axes], rtol=0, atol=1e-9)
+    trips = random_trips(seed)
+    assert_read_back(load({"file": (UNTIMED | TIMED)[kind](trips)}), trips, kind in TIMED)
 
 
 @pytest.mark.parametrize("kind", ["JSON pairs", "JSON Lines", "gzip"])
@@ -229,6 +216,23 @@ def test_a_driver_and_a_fare_on_one_fix_only_belong_to_the_whole_trip():
     text = "trip,driver,t,x,y,fare\na,Li,0,10,50,\na,,30,10.001,50,\na,,60,10.002,50,¥12.50"
     (read,) = dataset_from(text).trips.to_pylist()
     assert (read["driver_id"], read["fare"], read["t"]) == ("Li", 12.5, [0, 30, 60])
+
+
+def test_two_unnamed_columns_of_times_get_a_question_and_a_time_of_export_is_none():
+    route = '"[[114,22],[114.1,22]]"'
+    rows = [f"{n},{moment(NOON + n)},{moment(NOON + 9 * n)},{moment(NOON)},{route}" for n in (1, 2)]
+    with pytest.raises(RetraceError, match=r"`time` asked or `time` came\)"):
+        dataset_from("\n".join(["id,asked,came,exported,route", *rows]))
+
+
+def test_altitudes_come_from_gpx_and_plt():
+    heights = iter(range(10, 1000, 5))
+    track = re.sub("<time>", lambda _: f"<ele>{next(heights)}</ele><time>", gpx(random_trips(0, 1)))
+    fixes = random_trips(0, 1)[0][1]
+    assert load({"a": track}).trips["altitude_range"].to_pylist() == [5 * (len(fixes) - 1)]
+    assert load({"a": plt(fixes).replace(",492,", ",-777,", 1)}).trips[
+        "altitude_missing"
+    ].to_pylist() == [pytest.approx(1 / len(fixes))]
 
 
 def test_times_of_day_with_no_date_are_a_clock_with_no_start():

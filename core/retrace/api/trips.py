@@ -10,7 +10,7 @@ import pyarrow as pa
 from retrace.api.context import Context, log_findings, logger, named_choices
 from retrace.api.workspace import Workspace
 from retrace.engine.batches import LIGHT_STEP_BYTES
-from retrace.io.inputs import Data, Input, as_list, read_tables
+from retrace.io.inputs import Data, as_list, read_tables
 from retrace.io.outputs import Destination, Results, checked_output
 from retrace.lsh.join import JoinPlan
 from retrace.settings.reading import ReadOptions
@@ -21,7 +21,7 @@ from retrace.trips.columns import Reading, settle
 from retrace.trips.dataset import Dataset, blaming
 from retrace.trips.nearest import TripIndex
 from retrace.trips.pairs import PairRun, PairSettings, exact_neighbours, find_pairs, hash_trips
-from retrace.trips.reading.guessing import holding_trips
+from retrace.trips.reading.joining import trip_inputs
 
 
 @dataclass(frozen=True)
@@ -125,19 +125,17 @@ class TripTool:
 def read_trips(job: Context, data: Data, columns: TripColumns, options: ReadOptions) -> Trips:
     if isinstance(data, Dataset | Trips):
         return Trips.of(data)
-    inputs = {each.head: each for each in read_tables(data, options, job.engine)}
+    inputs = trip_inputs(read_tables(data, options, job.engine), columns.id)
     with ExitStack() as kept_if_it_works:
         tables = []
-        for raw in holding_trips(list(inputs)):
+        for source in inputs:
+            raw = source.head
             named, parsing = kept_if_it_works.enter_context(
                 job.remembering("trips", raw, columns, options)
             )
             with blaming(raw):
                 reading = settle(raw, Reading.of(vars(named) | vars(parsing)))
-            source = next(
-                (each for head, each in inputs.items() if head.table is raw.table), Input.of(raw)
-            )
-            tables.append((replace(source, head=raw), reading))
+            tables.append((source, reading))
         trips = Trips.clean(tables)
     for source, reading in tables:
         order = (
@@ -145,10 +143,12 @@ def read_trips(job: Context, data: Data, columns: TripColumns, options: ReadOpti
             if "route" in reading.columns
             else {}
         )
+        frame = {"position_unit": reading.frame.unit, "crs": reading.frame.crs}
+        frame = {name: choice[:40] for name, choice in frame.items() if choice}
         logger.info(
             "Read %s (%s): %s",
             source.name,
             source.head.format,
-            named_choices(reading.columns | order),
+            named_choices(reading.columns | order | frame),
         )
     return trips

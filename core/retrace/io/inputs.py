@@ -24,6 +24,7 @@ from retrace.io.locations import Location, path_or_location
 from retrace.io.raw import RawTable
 from retrace.io.sources import Source, sources_at
 from retrace.io.tables import as_one, read_groups
+from retrace.io.values import to_codes
 from retrace.settings.reading import ReadOptions
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ Data = Any
 LOCAL_BYTES = 256 * 2**20
 """A URL, table or Spark DataFrame up to this size is read into this process."""
 HEAD_ROWS, SAMPLE_ROWS = 5_000, 300_000
+Step = Callable[[RawTable], RawTable]
 RawKernel = Callable[[RawTable, np.ndarray], Sequence[pa.Table]]
 
 
@@ -47,6 +49,8 @@ class Input:
     frame: "DataFrame | None" = None
     engine: Engine | None = None
     location: Location | None = None
+    steps: tuple[Step, ...] = ()
+    """What has been done to `head`, and is yet to be done to the rows on Spark."""
 
     @classmethod
     def of(cls, raw: "RawTable | Input") -> "Input":
@@ -69,11 +73,23 @@ class Input:
         """All rows, for a table that this process must hold whatever its size."""
         return self._some(1)
 
+    def extended(self, step: Step) -> "Input":
+        """With the columns that this step adds to any of the rows."""
+        return replace(self, head=step(self.head), steps=(*self.steps, step))
+
+    def distinct(self, column: str) -> pa.Array:
+        """The names that a column holds."""
+
+        def names(raw: RawTable, _rows: np.ndarray) -> list[pa.Table]:
+            return [pa.table({"name": to_codes(raw.table[column])[1]})]
+
+        return self.split(names, 1, [column])[0].collect()["name"].unique()
+
     def _some(self, share: float) -> RawTable:
         if self.is_local:
             return self.head
         rows = self._rows().map(lambda table: table.filter(evenly(table[LINE].to_numpy(), share)))
-        return _as_raw(self.name, rows.collect().sort_by(LINE))
+        return _as_raw(self.name, rows.collect().sort_by(LINE), self.steps)
 
     def split(
         self,
@@ -89,9 +105,10 @@ class Input:
         """
         if self.is_local:
             return list(map(Batches.of, kernel(self.head, np.arange(self.count))))
-        name, rows = self.name, self._rows(columns, grouped_by)
+        name, steps = self.name, self.steps
+        rows = self._rows(() if steps else columns, grouped_by)
         return rows.split(
-            lambda some: kernel(_as_raw(name, some), some[LINE].to_numpy() - 1), count
+            lambda some: kernel(_as_raw(name, some, steps), some[LINE].to_numpy() - 1), count
         )
 
     def _rows(self, columns: Iterable[str] = (), grouped_by: str | None = None) -> Batches:
@@ -190,5 +207,6 @@ def _with_rows(raw: RawTable) -> RawTable:
     return raw
 
 
-def _as_raw(name: str, rows: pa.Table) -> RawTable:
-    return RawTable.of(name, rows.drop_columns(LINE), lines=np.asarray(rows[LINE]))
+def _as_raw(name: str, rows: pa.Table, steps: Sequence[Step]) -> RawTable:
+    raw = RawTable.of(name, rows.drop_columns(LINE), lines=np.asarray(rows[LINE]))
+    return reduce(lambda done, step: step(done), steps, raw)

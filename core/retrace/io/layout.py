@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from retrace.io.headers import distinct
-from retrace.io.raw import Part, RawTable
+from retrace.io.raw import Part, RawTable, rejections
 
 HEAD_ROWS = 60
 TOTALS = {"total", "totals", "grand total", "合计", "总计"}
@@ -22,6 +22,7 @@ _VALUE = re.compile(
     re.S,
 )
 _PROSE = re.compile(r"://|\w\.\w+\.\w|[.!。\uff01]$|[\uff0c。]|\S+(?: \S+){5}|[一-鿿].{10}|.{48}")
+_PLAIN_NUMBER = re.compile(r"[-+]?\d[\d.:/-]*(?:[eE][-+]?\d+)?")
 
 Row = Sequence[str]
 
@@ -30,7 +31,56 @@ def shape_of(cell: str) -> str:
     return VALUE if _VALUE.fullmatch(cell) else PROSE if _PROSE.search(cell[:200]) else LABEL
 
 
-def find_header(rows: Sequence[Row], width: int, header: bool | None) -> tuple[list[str], int]:
+def mostly_numbers(cells: Row) -> bool:
+    return 2 * sum(bool(_PLAIN_NUMBER.fullmatch(cell)) for cell in cells) >= len(cells)
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """That of most rows, or of the header if a good share of the rows follow it."""
+    wide = [row for row in rows if len(row) > 1]
+    widths = Counter(map(len, wide))
+    if not wide:
+        return 1
+    if _are_labels(wide[0]) and 3 * widths[len(wide[0])] > len(wide) + 2:
+        return len(wide[0])
+    return max(reversed(widths), key=widths.__getitem__)
+
+
+def is_prose(rows: Sequence[Row]) -> bool:
+    """Whether these are texts, one a line, that were cut at their own punctuation."""
+    rows = [row for row in rows if any(map(str.strip, row))]
+    width = usual_width(rows)
+    alike = [row for row in rows if len(row) == width]
+    if width == 1:
+        return True
+    shapes = ([shape_of(cell.strip()) for cell in column] for column in zip(*alike, strict=True))
+    has_values = any(2 * column.count(VALUE) >= len(column) for column in shapes)
+    if _are_labels(alike[0]) and (alike[0] is rows[0] or (has_values and len(alike) > 1)):
+        return 3 * len(alike) < len(rows) and not has_values
+    if has_values:
+        return 2 * len(alike) < len(rows)
+    are_clauses = all(cell[:1] in " " for row in alike[:5] for cell in row[1:])
+    titles = rows.index(alike[0]) if _are_labels(alike[0]) else 0
+    return are_clauses or titles > len(alike) or 5 * len(alike) < 4 * (len(rows) - titles)
+
+
+def _are_labels(row: Row) -> bool:
+    return all(shape_of(cell) == LABEL for cell in row)
+
+
+def as_table(grid: RawTable, rows: Sequence[Row], header: bool | None) -> tuple[RawTable, int]:
+    """The table in a grid whose first rows are given, and how many rows stand above its data."""
+    names, above = _find_header(rows, grid.table.num_columns, header)
+    skipped = {at: ",".join(row) for at, row in enumerate(rows[: above - any(names)], 1)}
+    skipped = {at: row for at, row in skipped.items() if row.strip(", ")}
+    titles = rejections(grid.name, [*skipped], "Rows above the table", [*skipped.values()])
+    first = int(np.searchsorted(grid.lines, above, side="right"))
+    kind = grid.format if any(names) else f"{grid.format}, no header"
+    below = RawTable.of(grid.name, grid.table.slice(first), kind, grid.lines[first:], [titles])
+    return _tidy(below, names), above
+
+
+def _find_header(rows: Sequence[Row], width: int, header: bool | None) -> tuple[list[str], int]:
     """The column names, empty where there is none, and how many rows stand above the data."""
     rows = [[cell.strip() for cell in row] for row in rows]
     filled = [sum(map(bool, row)) * (width == 1 or len(row) > 1) for row in rows]
@@ -43,6 +93,14 @@ def find_header(rows: Sequence[Row], width: int, header: bool | None) -> tuple[l
     if full > first and _header_votes(rows[full], rows[full + 1 :], VALUE) > 0:
         first = full
     if not (_is_header(rows[first], rows[first + 1 :]) if header is None else header):
+        # A row that begins as the rows below do is one of them, however many cells it lacks.
+        begins = shape_of(rows[first][0])
+        while first and len(row := rows[first - 1]) == width and any(row):
+            if header is None and not (
+                begins == VALUE == shape_of(row[0]) or filled[first - 1] > 1
+            ):
+                break
+            first -= 1
         return [""] * width, first
     return [*rows[first], *[""] * width][:width], first + 1
 
@@ -72,12 +130,13 @@ def _header_votes(row: Row, below: Sequence[Row], shape: str) -> int:
     return votes
 
 
-def tidy(grid: RawTable, names: list[str]) -> RawTable:
+def _tidy(grid: RawTable, names: list[str]) -> RawTable:
     """Name the columns, and drop empty rows, repeated headers, a row of totals and empty edges."""
     table = grid.table
     dropped = [_rows_equal_to(table, [""] * len(names))]
     if any(names):
         dropped.append(_rows_equal_to(table, names))
+        grid = grid.noting(grid.reject(dropped[-1], "Repeated headers"))
     kept = np.ones(len(table), bool)
     kept[np.concatenate(dropped)] = False
     last = len(kept) - 1 - int(kept[::-1].argmax()) if kept.any() else None

@@ -33,6 +33,8 @@ class RawTable:
     rejected: pa.Table
     format: str = "Parquet"
     """For people to read, such as `CSV, gb18030`."""
+    other_sheets: Sequence["RawTable"] = ()
+    """Those of its workbook that have other columns. They are counted as left out."""
 
     @classmethod
     def of(
@@ -78,6 +80,13 @@ class RawTable:
         content = pc.binary_join_element_wise(*cells, ",")
         account = rejections("", self.lines[rows], cause, content)
         return account.set_column(0, "file", self.file_of(rows))
+
+    def take(self, rows: np.ndarray) -> "RawTable":
+        """These rows, which must ascend, without the account of any others."""
+        counts = np.bincount(self.part_of(rows), minlength=len(self.parts))
+        parts = [Part(part.file, count) for part, count in zip(self.parts, counts, strict=True)]
+        rejected = REJECTED.empty_table()
+        return RawTable(self.table.take(rows), parts, self.lines[rows], rejected, self.format)
 
     def slices(self, size: int) -> list["RawTable"]:
         """The table cut into slices of about this many bytes."""

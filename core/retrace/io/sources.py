@@ -1,6 +1,6 @@
 """The files behind what a user names or uploads: folders are walked and archives unpacked.
 
-Everything stays in memory, so a name inside an archive never becomes a path.
+They are unpacked in memory, so a name inside an archive never becomes a path.
 """
 
 import gzip
@@ -8,7 +8,7 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,11 +20,22 @@ WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
 MAX_NESTING = 3
 # What systems and programs leave in a folder, and what people put beside their data.
 LITTER = re.compile(
-    r"(^|/)(\.[^./]|~\$|__MACOSX/|_SUCCESS$|_\w*metadata$|Thumbs\.db$|desktop\.ini$)"
+    r"(^|/)(\.[^./]|~\$|__MACOSX/|_SUCCESS$|_\w*metadata$|_(started|committed)_\w+$"
+    r"|Thumbs\.db$|desktop\.ini$)"
 )
 NOT_DATA = re.compile(
-    r"(^|/)(readme|licen[cs]e)[^/]*$|\.(md|pdf|docx?|pptx?|html?|png|jpe?g|py|ipynb)$", re.I
+    r"(^|/)(readme|licen[cs]e)[^/]*$|\.(md|pdf|docx?|pptx?|html?|png|jpe?g|py|ipynb)$"
+    r"|(^|/)_(temporary|spark_metadata)/"  # Rows that Spark has not committed, and its own notes.
+    r"|\.(sb[nx]|qix|qmd|qml|qpj|shp\.xml)$",  # What GIS tools put beside a Shapefile.
+    re.I,
 )
+# The files of such a table include rows that were since deleted or replaced.
+TABLE_LOGS = {
+    "Delta": re.compile(r"(^|/)_delta_log/"),
+    "Iceberg": re.compile(r"(^|/)metadata/[^/]*\.metadata\.json$"),
+    "Hudi": re.compile(r"(^|/)\.hoodie/"),
+}
+SHAPES, SIDECARS = ".shp", (".shx", ".dbf", ".prj", ".cpg")
 
 
 class Source(NamedTuple):
@@ -52,6 +63,10 @@ def sources_at(paths: Iterable[Path]) -> Iterator[Source]:
 
 
 def _files_at(path: Path, name: str) -> list[tuple[str, Path | None]]:
+    if path.suffix.lower() == SHAPES:
+        endings = SIDECARS if path.suffix.islower() else map(str.upper, SIDECARS)
+        beside = {name[: -len(SHAPES)] + ending: path.with_suffix(ending) for ending in endings}
+        return [(name, path), *(each for each in beside.items() if each[1].is_file())]
     if not path.is_dir():
         return [(name, path)]
     inside = {file.relative_to(path).as_posix(): file for file in path.rglob("*") if file.is_file()}
@@ -61,7 +76,13 @@ def _files_at(path: Path, name: str) -> list[tuple[str, Path | None]]:
     ]
 
 
-def _listed(container: str, names: Iterable[str]) -> list[str]:
+def _listed(container: str, names: Collection[str]) -> list[str]:
+    for kind, log in TABLE_LOGS.items():
+        if any(map(log.search, names)):
+            raise InputError(
+                f"{container} holds a table of {kind}, whose files include deleted rows. "
+                "Read it through Spark as table:NAME, or export it as plain Parquet."
+            )
     files = sorted(name for name in names if not LITTER.search(name))
     if all(NOT_DATA.search(name) for name in files):
         raise InputError(f"{container} holds no data files.")
@@ -77,6 +98,22 @@ def unpacked(sources: Iterable[Source]) -> Iterator[Source]:
             total += len(source.content or b"")
             limits.check_size("The unpacked input", total, limits.MAX_TOTAL_MB)
             yield source
+
+
+def with_sidecars(sources: Iterable[Source]) -> Iterator[tuple[Source, dict[str, bytes]]]:
+    """Each file, and for a Shapefile its other files by their endings. Shapefiles come last."""
+    held: dict[str, dict[str, Source]] = {}
+    for source in sources:
+        stem, ending = source.name[: -len(SHAPES)], source.name[-len(SHAPES) :].lower()
+        if ending in (SHAPES, *SIDECARS):
+            held.setdefault(stem, {})[ending] = source
+        else:
+            yield source, {}
+    for files in held.values():
+        if shapes := files.pop(SHAPES, None):
+            yield shapes, {ending: each.content or b"" for ending, each in files.items()}
+        else:
+            yield from ((Source(each.name, None), {}) for each in files.values())
 
 
 def _unpack(source: Source, depth: int) -> Iterator[Source]:

@@ -1,25 +1,31 @@
 """Reads files of any supported kind into raw Arrow tables. The kind is told from the content."""
 
 import csv
-from collections.abc import Iterable, Sequence
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from retrace.errors import InputError
 from retrace.io import limits
-from retrace.io.formats import records, tracks
+from retrace.io.crs import crs_of
+from retrace.io.formats import gis, records, tracks
 from retrace.io.formats.delimited import read_delimited
 from retrace.io.formats.encodings import to_utf_8
+from retrace.io.formats.parquet import read_parquet
 from retrace.io.formats.workbook import read_workbook
 from retrace.io.headers import listing
 from retrace.io.raw import RawTable, rejections, stack
-from retrace.io.sources import ZIP, Source, sources_at, unpacked
+from retrace.io.sources import ZIP, Source, sources_at, unpacked, with_sidecars
 from retrace.settings.reading import ReadOptions
 
 PARQUET, OLD_EXCEL = b"PAR1", b"\xd0\xcf\x11\xe0"
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def read_path(path: Path, encoding: str | None = None) -> RawTable:
@@ -49,49 +55,67 @@ def as_one(groups: Sequence[RawTable]) -> RawTable:
 
 def read_groups(sources: Iterable[Source], options: ReadOptions) -> list[RawTable]:
     """One table for each set of columns, in any order or letter case, that the files have."""
-    groups: dict[frozenset[str], list[RawTable]] = {}
-    passed_over, empty = [], []
-    for name, content in unpacked(sources):
+    tables, passed_over, empty, size = [], [], [], 0
+    for (name, content), sidecars in with_sidecars(unpacked(sources)):
         if content is None:
             passed_over.append(rejections(name, [None], "Files that hold no table"))
             continue
-        for raw in _read(name, content, options):
+        for raw in _read(name, content, sidecars, options):
+            raw = _with_partitions(raw, name)
+            size += raw.table.nbytes * content.startswith((PARQUET, ZIP))
+            limits.check_size("The unpacked input", size, limits.MAX_TOTAL_MB)
             if len(raw.table):
-                groups.setdefault(_columns(raw), []).append(raw)
+                tables.append(raw)
             else:
                 empty.append(raw)
                 passed_over += [raw.rejected, rejections(raw.name, [None], "Files with no rows")]
-    if not groups:
-        raise InputError(_why_empty(empty[0]))
-    first, *others = (_joined(group, group[0]) for group in groups.values())
+    if not tables:
+        raise InputError(_why_empty(empty[0]) if empty else "None of the files holds a table.")
+    first, *others = grouped(tables)
     return [first.noting(*passed_over), *others]
 
 
-def _read(name: str, content: bytes, options: ReadOptions) -> list[RawTable]:
+def grouped(tables: Iterable[RawTable]) -> list[RawTable]:
+    """Those with the same columns and coordinate systems, one under another."""
+    groups: dict[object, list[RawTable]] = {}
+    for raw in tables:
+        systems = frozenset(map(crs_of, raw.table.schema))
+        groups.setdefault((_columns(raw), systems), []).append(raw)
+    return [_joined(group, group[0]) for group in groups.values()]
+
+
+def _read(
+    name: str, content: bytes, sidecars: Mapping[str, bytes], options: ReadOptions
+) -> list[RawTable]:
     try:
         if content.startswith(PARQUET):
-            return [_read_parquet(name, content)]
+            return [read_parquet(name, content)]
         if content.startswith((ZIP, OLD_EXCEL)):
             return read_workbook(name, content, options)
+        if gis.kind_of(content):
+            return gis.read_gis(name, content, sidecars)
         text, encoding = to_utf_8(name, content, options.encoding)
         if tracks.is_xml(text):
-            return [tracks.read_gpx(name, text, encoding)]
+            return [tracks.read_xml(name, text, encoding)]
         if tracks.is_plt(text):
             return [tracks.read_plt(name, text)]
         if not options.separator and records.is_json(name, text):
             return [records.read_json(name, text, encoding)]
         return [read_delimited(name, text, encoding, options)]
-    except (pa.ArrowException, csv.Error, OSError, RecursionError) as error:
+    except RecursionError:
+        raise limits.too_deep(name) from None
+    except (pa.ArrowException, csv.Error, json.JSONDecodeError, OSError) as error:
         raise InputError(f"{name} is damaged: {error}") from error
 
 
-def _read_parquet(name: str, content: bytes) -> RawTable:
-    file = pq.ParquetFile(pa.BufferReader(content))
-    groups = map(file.metadata.row_group, range(file.num_row_groups))
-    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-    size = sum(max(chunk.total_uncompressed_size, 4 * chunk.num_values) for chunk in chunks)
-    limits.check_size(f"{name}, unpacked,", size, limits.MAX_TOTAL_MB)
-    return RawTable.of(name, file.read())
+def _with_partitions(raw: RawTable, name: str) -> RawTable:
+    """Spark and Hive take a column out of the files, and name folders such as `city=Porto`."""
+    for column, value in re.findall(r"/([^/=]+)=([^/]*)(?=/)", name):
+        if len(raw.table) and unquote(column).casefold() not in _columns(raw):
+            cell = pa.scalar(None if value == NULL_PARTITION else unquote(value), pa.string())
+            cells = pa.repeat(cell, len(raw.table))
+            raw = replace(raw, table=raw.table.append_column(unquote(column), cells))
+    return raw
 
 
 def _why_empty(raw: RawTable) -> str:
@@ -122,4 +146,5 @@ def _joined(raws: Sequence[RawTable], model: RawTable) -> RawTable:
         np.concatenate([raw.lines for raw in raws]),
         pa.concat_tables(raw.rejected for raw in raws),
         "; ".join(dict.fromkeys(raw.format for raw in raws)),
+        [sheet for raw in raws for sheet in raw.other_sheets],
     )

@@ -34,6 +34,8 @@ class Layout:
     """The other columns, and why."""
     fraud_values: list[str]
     timezone: str | None
+    has_dates: bool = False
+    """Otherwise its times count seconds, and a later file's 45322 is no spreadsheet's day."""
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Layout":
@@ -65,14 +67,15 @@ def survey(table: pa.Table, choices: PaymentColumns, parse_options: ParseOptions
     if not (features or roles.amount or roles.time):
         causes = "".join(f" {name!r} {cause}." for name, cause in left_out.items())
         raise InputError(f"No column is left to learn from.{causes} Add or keep one (`keep`).")
-    return Layout(roles, features, left_out, list(choices.fraud_value), parse_options.timezone)
+    fraud_values, has_dates = list(choices.fraud_value), (times > values.EARLIEST_EPOCH_S).any()
+    return Layout(roles, features, left_out, fraud_values, parse_options.timezone, bool(has_dates))
 
 
 def time_column(table: pa.Table, roles: Roles) -> values.Column:
     if not roles.clock:
         return table[roles.time]
-    parts = (values.to_text(table[name]) for name in (roles.time, roles.clock))
-    return pc.binary_join_element_wise(*parts, " ", null_handling="skip")
+    days = values.to_text(table[roles.time])
+    return pc.coalesce(values.with_day(table[roles.time], table[roles.clock]), days)
 
 
 def read_times(table: pa.Table, roles: Roles, parse_options: ParseOptions) -> np.ndarray:

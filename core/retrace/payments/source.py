@@ -32,9 +32,7 @@ class PaymentSource:
             return payments
         # One batch's dates may not show their order, so the sample settles it for all.
         if (time := layout.roles.time) in self.sample.table.column_names:
-            options = replace(
-                options, day_first=values.is_day_first(self.sample.table[time], options.day_first)
-            )
+            options = values.settle_dates(self.sample.table[time], options)
         customers, join = self.customers, self.join
 
         def kernel(raw: RawTable, rows: np.ndarray) -> list[pa.Table]:

@@ -61,7 +61,8 @@ def own(header: str) -> str:
 def read_payments(raw: RawTable, layout: Layout, parse_options: ParseOptions) -> Payments:
     """The label and the id may be missing, as they may in a file to be scored."""
     table, roles = _with_layouts_headers(raw, layout), layout.roles
-    parse_options = replace(parse_options, timezone=parse_options.timezone or layout.timezone)
+    timezone = parse_options.timezone or layout.timezone
+    parse_options = replace(parse_options, timezone=timezone, day_numbers=layout.has_dates)
     times, amounts = read_times(table, roles, parse_options), np.full(len(table), np.nan)
     labels, ids = np.full(len(table), UNKNOWN, np.int8), raw.row_ids()
     unread = [raw.rejected[:0]]

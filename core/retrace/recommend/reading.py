@@ -116,9 +116,8 @@ def settle(raw: RawTable, users: RawTable | None, reading: Reading) -> Form:
     parse_options = reading.parse_options
     if "time" in roles:
         times = raw.table[roles["time"]]
-        parse_options = replace(
-            parse_options, day_first=values.is_day_first(times, parse_options.day_first)
-        )
+        # Only the order of the times counts, and every batch must read them in the same unit.
+        parse_options = values.settle_dates(times, replace(parse_options, day_numbers=False))
         tried = (values.to_seconds(some, parse_options) for some in (values.sample(times), times))
         if not any(np.isfinite(seconds).any() for seconds in tried):
             del roles["time"]  # The column holds something else.

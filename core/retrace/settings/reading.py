@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from retrace.settings.base import Settings, setting
 
-DATE_ORDERS = {"day-first": "Day first", "month-first": "Month first"}
+DATE_ORDERS = {"day-first": "Day first", "month-first": "Month first", "year-first": "Year first"}
 DECIMAL_MARKS = {".": "A point marks decimals", ",": "A comma marks decimals"}
 NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 

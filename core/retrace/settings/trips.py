@@ -6,6 +6,12 @@ from retrace.settings.base import Settings, column, setting
 
 ORDERS = {"lon-lat": "Longitude first", "lat-lon": "Latitude first"}
 COORDINATES = {"wgs84": "WGS-84 (GPS)", "gcj02": "GCJ-02 (Chinese maps)"}
+POSITION_UNITS = {
+    "e5": "Five decimals",
+    "e6": "Six decimals",
+    "e7": "Seven decimals",
+    "semicircles": "Semicircles",
+}
 DISTANCE_UNITS = {"km": "Kilometres", "mi": "Miles", "m": "Metres"}
 DURATION_UNITS = {"s": "Seconds", "min": "Minutes", "h": "Hours", "ms": "Milliseconds"}
 PICKUP = (
@@ -16,6 +22,7 @@ DROPOFF = (
     "下车 终点"
 )
 LON, LAT = "lon lng long longitude x 经度", "lat latitude y 纬度"
+SCALES = "e5 e6 e7 deg degrees micro microdeg microdegrees semicircles"
 
 
 def _joined(firsts: str, seconds: str) -> str:
@@ -45,9 +52,15 @@ class TripColumns(Settings):
         "polyline trippolyline route trace path trajectory coordinates geometry geom wkt 轨迹",
     )
     lon: str | None = column(
-        "Longitude", "lon lng long longitude lons lngs longitudes gpslon 经度 x"
+        "Longitude",
+        "lon lng long longitude lons lngs longitudes gpslon 经度 x gpslongitude gpslng "
+        f"positionlong easting {_joined('lon lng long longitude', SCALES)}",
     )
-    lat: str | None = column("Latitude", "lat latitude lats latitudes gpslat 纬度 y")
+    lat: str | None = column(
+        "Latitude",
+        "lat latitude lats latitudes gpslat 纬度 y gpslatitude "
+        f"positionlat northing {_joined('lat latitude', SCALES)}",
+    )
     fix_times: str | None = column("Fix times", "t times timestamps seconds offsets coordtimes")
     time: str | None = column(
         "Start or fix time",
@@ -126,6 +139,12 @@ class TripColumns(Settings):
     order: str | None = setting(None, "The two numbers of a point", choices=ORDERS)
     coordinates: str | None = setting(
         None, "Coordinates", "gcj02 for those of Chinese maps.", choices=COORDINATES
+    )
+    crs: str | None = setting(
+        None, "Coordinate system", "Such as EPSG:3857, for positions that are not in degrees."
+    )
+    position_unit: str | None = setting(
+        None, "Unit of whole-number positions and encoded polylines", choices=POSITION_UNITS
     )
     fix_every: float | None = setting(
         None, "Seconds between fixes, if a route has no times", low=0.001, high=3600

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from retrace.errors import InputError, RetraceError, UnclearError
 from retrace.io import values
+from retrace.io.crs import crs_of
 from retrace.io.headers import is_unnamed, listing, named_like
 from retrace.io.raw import RawTable
 from retrace.io.values import ParseOptions
@@ -18,12 +20,22 @@ from retrace.trips.reading.details import can_be_read, is_written_as_time
 from retrace.trips.reading.guessing import DETAIL_ROLES, guess_columns, is_row_per_fix, rivals
 from retrace.trips.reading.normalise import normalise
 from retrace.trips.reading.order import is_lat_first
-from retrace.trips.reading.routes import notation_of, read_routes
+from retrace.trips.reading.positions import Frame, read_axis, unit_of_integers, unit_of_polylines
+from retrace.trips.reading.routes import (
+    ENCODED,
+    OBJECTS,
+    Notation,
+    Routes,
+    notation_of,
+    point_notation_of,
+)
+from retrace.trips.reading.time_columns import is_clock
 from retrace.trips.roles import ENDS, ROLES
 
-UNITS = ["distance_unit", "duration_unit"]
-OPTIONS = [*ROLES, "order", "coordinates", "fix_every", *UNITS, *ParseOptions().options()]
+UNITS = ["distance_unit", "duration_unit", "position_unit"]
+OPTIONS = [*ROLES, "order", "coordinates", "crs", "fix_every", *UNITS, *ParseOptions().options()]
 UNIT_SAMPLE_BYTES = 2**21
+SAMPLE_FIXES = 20_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,9 @@ class Reading:
     settled: bool = False
     distance_unit: str | None = None
     duration_unit: str | None = None
+    frame: Frame = field(default_factory=Frame)
+    points_count_seconds: bool = False
+    """Whether the last number of each point of a route is a time even if it is no epoch."""
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Reading":
@@ -51,6 +66,7 @@ class Reading:
             options.get("coordinates") == "gcj02",
             distance_unit=options.get("distance_unit"),
             duration_unit=options.get("duration_unit"),
+            frame=Frame(options.get("position_unit"), options.get("crs") or None),
         )
 
     @property
@@ -74,24 +90,52 @@ def settle(raw: RawTable, reading: Reading) -> Reading:
             doubt = f"The columns {listing(names)} could each be the {ROLES[role].label.lower()}."
             raise UnclearError(doubt, role, {name: name for name in names})
     _check(table, roles)
-    parse_options, lat_first = (
-        _settle_parse_options(table, roles, reading.parse_options),
-        reading.lat_first,
-    )
-    if "route" in roles:
-        if lat_first is None:
-            lat_first = _route_has_lat_first(table, roles["route"], parse_options)
-    elif is_unnamed(roles.get("lon", "")) and not {"lon", "lat"} & set(reading.roles):
+    parse_options = _settle_parse_options(table, roles, reading.parse_options)
+    lat_first = reading.lat_first
+    is_unnamed_pair = is_unnamed(roles.get("lon", "")) and roles["lon"] != roles["lat"]
+    if is_unnamed_pair and not {"lon", "lat"} & set(reading.roles):
         if lat_first is None:
             pair = (values.sample(table[roles[role]]) for role in ("lon", "lat"))
-            lat_first = is_lat_first(*(values.to_numbers(c, values.EITHER_MARK) for c in pair))
+            lat_first = is_lat_first(*map(read_axis, pair))
         if lat_first:
             roles["lon"], roles["lat"] = roles["lat"], roles["lon"]
     roles = dict.fromkeys(ROLES, "") | roles
     reading = replace(
         reading, roles=roles, lat_first=lat_first, parse_options=parse_options, settled=True
     )
-    return _with_units(raw, reading)
+    return _with_units(raw, _with_frame(table, reading))
+
+
+def _with_frame(table: pa.Table, reading: Reading) -> Reading:
+    """Settles the order, unit and coordinate system of the positions, from a sample of them."""
+    roles, said = reading.columns, reading.frame
+    east, north = ENDS[:2] if reading.has_only_ends else ("lon", "lat")
+    name = roles.get("route") or roles[east]
+    cells, crs = values.sample(table[name], rows=20), said.crs or crs_of(table.field(name))
+    if "route" not in roles and name != roles[north]:
+        pair = [cells, values.sample(table[roles[north]], rows=20)]
+        if values.holds_lists(cells):
+            pair = [pc.list_flatten(values.to_lists(each))[:SAMPLE_FIXES] for each in pair]
+        x, y = (read_axis(each[: min(map(len, pair))]) for each in pair)
+        return replace(
+            reading, frame=Frame(None if crs else unit_of_integers(x, y, name, said.unit), crs)
+        )
+    if not (notation := notation_of(table[name]) or point_notation_of(table[name])):
+        raise InputError(
+            f"The column {name} holds no whole positions. Choose others (`lon`, `lat`)."
+        )
+    routes, lat_first = notation.read(cells, reading.parse_options), reading.lat_first
+    lat_first = _has_lat_first(name, notation, routes, crs) if lat_first is None else lat_first
+    x, y = (routes.second, routes.first) if lat_first else (routes.first, routes.second)
+    if notation is ENCODED:
+        frame = Frame(unit_of_polylines(routes.offsets, x, y, name, said.unit), crs)
+    else:
+        frame = Frame(None if crs else unit_of_integers(x, y, name, said.unit), crs)
+    begin_at_zero = not routes.last[routes.offsets[:-1][routes.sizes > 0]].any()
+    is_timed = notation is OBJECTS or (
+        begin_at_zero and is_clock(routes.sizes, *frame.degrees(x, y), routes.last)
+    )
+    return replace(reading, lat_first=lat_first, frame=frame, points_count_seconds=is_timed)
 
 
 def _with_units(raw: RawTable, reading: Reading) -> Reading:
@@ -129,7 +173,7 @@ def _check(table: pa.Table, roles: Mapping[str, str]) -> None:
             )
     if "route" in roles and not notation_of(table[roles["route"]]):
         raise InputError(
-            f"The column {roles['route']} holds no lists such as [[lon, lat], ...], WKT lines or "
+            f"The column {roles['route']} holds no lists such as [[lon, lat], ...], WKT, WKB or "
             "encoded polylines. Choose another (`route`)."
         )
     for role in {"time", "end-time"} & roles.keys():
@@ -151,18 +195,17 @@ def _settle_parse_options(
     table: pa.Table, roles: Mapping[str, str], said: ParseOptions
 ) -> ParseOptions:
     dates = [table[roles[role]] for role in ("time", "day", "end-time") if role in roles]
-    day_first = said.day_first
     for column in dates:
-        day_first = values.is_day_first(column, day_first)
+        said = values.settle_dates(column, said)
     marks = said.decimal or ("fare" in roles and values.decimal_marks(table[roles["fare"]]))
-    return ParseOptions(marks or None, day_first, said.timezone)
+    return replace(said, decimal=marks or None)
 
 
-def _route_has_lat_first(table: pa.Table, name: str, parse_options: ParseOptions) -> bool:
-    notation = notation_of(table[name])
-    if notation and notation.lat_first is not None:
+def _has_lat_first(name: str, notation: Notation, routes: Routes, crs: str | None) -> bool:
+    if notation.lat_first is not None:
         return notation.lat_first
     if named_like([name], "latlon latlng latlons latlngs lonlat lnglat"):
         return name.lower().startswith("lat")
-    routes = read_routes(values.sample(table[name], rows=20), parse_options)
+    if crs or name.endswith(".coordinates"):  # The latter is GeoJSON within a record.
+        return False
     return is_lat_first(routes.first, routes.second)

@@ -29,7 +29,6 @@ from retrace.settings.reading import DATE_ORDERS, DECIMAL_MARKS, ReadOptions
 Choice = TypeVar("Choice")
 Made = TypeVar("Made")
 KINDS = "CSV or other text, Excel, Parquet, JSON or JSON Lines. For a folder, upload it as a zip."
-ENCODINGS = SHOWN | {"big5": "Big5", "shift_jis": "Shift JIS", "cp1251": "Windows-1251"}
 DETECTED = "Tell from the file"
 TIMEZONES = {zone: zone for zone in sorted(available_timezones())}
 LABELS = {name: declared.label for name, declared in ReadOptions.declared().items()}
@@ -97,7 +96,7 @@ def ask_file_options(uploads: Sequence[UploadedFile]) -> ReadOptions:
     headers = {True: "Names the columns", False: "Holds data"}
     left, right = st.columns(2)
     with left:
-        encoding = choose(LABELS["encoding"], ENCODINGS, f"encoding {key}")
+        encoding = choose(LABELS["encoding"], SHOWN, f"encoding {key}")
         header = choose(LABELS["header"], headers, f"header {key}")
     with right:
         separator = choose(LABELS["separator"], separators, f"separator {key}")

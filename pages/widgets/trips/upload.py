@@ -42,11 +42,21 @@ from retrace.api.views.trips import (
 )
 from retrace.errors import RetraceError, UnclearError
 from retrace.settings.reading import ReadOptions
-from retrace.settings.trips import COORDINATES, DISTANCE_UNITS, DURATION_UNITS, ORDERS, TripColumns
+from retrace.settings.trips import (
+    COORDINATES,
+    DISTANCE_UNITS,
+    DURATION_UNITS,
+    ORDERS,
+    POSITION_UNITS,
+    TripColumns,
+)
 
 PREVIEW_ROUTES, PREVIEW_TRIPS = 12, 50_000
 UNITS = {"distance_unit": DISTANCE_UNITS, "duration_unit": DURATION_UNITS}
-KINDS = "CSV or other text, Excel, Parquet, JSON, GeoJSON, GPX or PLT. For a folder, upload a zip."
+KINDS = (
+    "CSV or other text, Excel, Parquet, JSON, GeoJSON, GeoPackage, FlatGeobuf, GPX, KML or PLT. "
+    "For a folder or a Shapefile, upload a zip."
+)
 
 
 @dataclass(frozen=True)
@@ -163,6 +173,9 @@ def _ask(form: Form) -> None:
         ask_parse_options(form.key)
         choose("The two numbers of a point", ORDERS, form.key_of("order"))
         choose("Coordinates", COORDINATES, form.key_of("coordinates"), None, COORDINATES["wgs84"])
+        ask(TripColumns, "crs", value=None, placeholder="The file's own", key=form.key_of("crs"))
+        unit = TripColumns.declared()["position_unit"]
+        choose(unit.label, POSITION_UNITS, form.key_of("position_unit"))
         ask(
             TripColumns,
             "fix_every",

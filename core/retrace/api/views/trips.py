@@ -23,7 +23,8 @@ from retrace.trips.pairs import (
     gained_and_lost,
     hash_trips,
 )
-from retrace.trips.reading.guessing import guess_columns, holding_trips, rivals
+from retrace.trips.reading.guessing import guess_columns, rivals
+from retrace.trips.reading.joining import holding_trips
 from retrace.trips.roles import ROLES
 from retrace.trips.scan import figures
 from retrace.trips.scan.case import Case

@@ -1,22 +1,25 @@
-"""CSV and its kin. Every cell stays text."""
+"""CSV and its kin: CleverCSV picks the separator, and Arrow parses. Every cell stays text."""
 
 import csv
 import io
+import math
 import re
-from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from retrace.errors import InputError
 from retrace.io import limits
-from retrace.io.formats.quotes import mend_quotes
-from retrace.io.layout import HEAD_ROWS, LABEL, VALUE, Row, find_header, shape_of, tidy
+from retrace.io.formats.encodings import as_one_value
+from retrace.io.layout import HEAD_ROWS, as_table, is_prose, mostly_numbers, usual_width
 from retrace.io.raw import RawTable, rejections
 from retrace.settings.reading import ReadOptions
 
 NONE, SPACES, COLONS = "none", " ", "::"
+# Of those that fit a file equally well, the first is the least likely to stand inside a cell.
 SEPARATORS = {
     "\t": "tabs",
     ";": "semicolons",
@@ -28,7 +31,7 @@ SEPARATORS = {
 }
 UNUSED = "\x1f"  # ASCII's own separator, which stands in for those that Arrow cannot take.
 ROW_BYTES = limits.MAX_ROW_MB * 2**20
-HEAD_BYTES = 2**16
+HEAD_BYTES, HEAD_LINES = 2**14, 20
 
 csv.field_size_limit(2 * ROW_BYTES)
 
@@ -37,15 +40,16 @@ def read_delimited(name: str, text: bytes, encoding: str, options: ReadOptions) 
     head = _head(name, text)
     if not head.strip(b'\t;|, \r\n"'):
         return RawTable.of(name, pa.table({}))
-    separator = options.separator or _find_separator(head)
-    rows = _rows(head, separator)
-    width = _usual_width(rows)
+    separator = options.separator or _separator(head)
+    marked, mark = _as_rfc_4180(text, separator)
+    rows = _first_rows(marked, mark)
+    if not options.separator and is_prose(rows):
+        return read_delimited(name, text, encoding, replace(options, separator=NONE))
+    width = usual_width(rows)
     limits.check_width(name, width)
-    names, above = find_header(rows, width, options.header)
-    text, mark = _with_one_mark(text, separator)
-    text = mend_quotes(text, mark, width)
+    limits.check_rows(name, marked.count(b"\n") if len(marked) > limits.MAX_ROWS else 0)
     try:
-        table, malformed = _parse(text, mark, width)
+        table, malformed = _parse(marked, mark, width)
     except pa.ArrowInvalid as error:
         if "straddl" not in str(error):
             raise
@@ -53,30 +57,41 @@ def read_delimited(name: str, text: bytes, encoding: str, options: ReadOptions) 
     lines = np.arange(1, len(table) + len(malformed) + 1)
     if malformed:
         lines = np.delete(lines, np.fromiter(malformed, int) - 1)
-    first = int(np.searchsorted(lines, above, side="right"))
-    bad = {line: row for line, row in malformed.items() if line > above and row.strip(f"{mark} ")}
-    rejected = rejections(name, [*bad], "Rows with too many or too few cells", [*bad.values()])
     kind = f"{encoding} text with {SEPARATORS.get(separator, separator)}"
-    kind += "" if any(names) else ", no header"
-    return tidy(RawTable.of(name, table.slice(first), kind, lines[first:], [rejected]), names)
+    raw, above = as_table(RawTable.of(name, table, kind, lines), rows, options.header)
+    bad = {line: row for line, row in malformed.items() if line > above and row.strip(f"{mark} ")}
+    return raw.noting(
+        rejections(name, [*bad], "Rows with too many or too few cells", [*bad.values()])
+    )
 
 
 def _head(name: str, text: bytes) -> bytes:
-    """Enough whole lines to see the layout in."""
+    """Enough whole lines to see the separator in, without the empty ones."""
     size = HEAD_BYTES
-    while size < min(len(text), ROW_BYTES) and len(text[:size].splitlines()) < HEAD_ROWS:
+    while size < min(len(text), ROW_BYTES) and len(text[:size].strip().splitlines()) < HEAD_LINES:
         size *= 4
-    lines = text[:size].splitlines(keepends=True)
+    lines = text[:size].splitlines()
     limits.check_size(f"A row of {name}", max(map(len, lines), default=0) + 1, limits.MAX_ROW_MB)
-    return b"".join((lines if size >= len(text) else lines[:-1])[: 5 * HEAD_ROWS])
+    return b"\n".join(line for line in (lines if size >= len(text) else lines[:-1]) if line.strip())
 
 
-def _rows(head: bytes, separator: str) -> list[list[str]]:
-    head, mark = _with_one_mark(head, separator)
-    widths = Counter(line.count(mark.encode()) + 1 for line in head.splitlines())
-    mended = mend_quotes(head, mark, widths.most_common(1)[0][0]).decode()
-    rows = list(csv.reader(io.StringIO(mended, newline=""), delimiter=mark))
-    return rows[: next((at for at, row in enumerate(rows) if any(row)), 0) + HEAD_ROWS]
+def _separator(head: bytes) -> str:
+    found = [each for each in SEPARATORS if each not in (SPACES, NONE) and each.encode() in head]
+    found += [SPACES] * mostly_numbers(re.findall(r"[^ \n]+", head[:HEAD_BYTES].decode("latin-1")))
+    if len(found) < 2:
+        return next(iter(found), NONE)
+    return max(found, key=lambda separator: _consistency(head, separator))
+
+
+def _consistency(head: bytes, separator: str) -> float:
+    """CleverCSV's score. A separator that cuts all lines alike is beyond doubt."""
+    from clevercsv.consistency import ConsistencyDetector  # It takes long to load.
+    from clevercsv.dialect import SimpleDialect
+
+    marked, mark = _with_one_mark(head.replace(b"\0", b""), separator)
+    dialect = SimpleDialect(mark, '"', "")
+    score = ConsistencyDetector().compute_consistency_scores(marked.decode(), [dialect])[dialect]
+    return math.inf if head.count(b"\n") < 2 * score.P else score.Q or 0.0
 
 
 def _with_one_mark(text: bytes, separator: str) -> tuple[bytes, str]:
@@ -91,61 +106,33 @@ def _with_one_mark(text: bytes, separator: str) -> tuple[bytes, str]:
     return text, separator
 
 
-def _usual_width(rows: list[list[str]]) -> int:
-    """That of most rows, or of the header if a good share of the rows follow it."""
-    wide = [row for row in rows if len(row) > 1]
-    widths = Counter(map(len, wide))
-    if not wide:
-        return 1
-    if (
-        all(shape_of(cell) == LABEL for cell in wide[0])
-        and 3 * widths[len(wide[0])] > len(wide) + 2
-    ):
-        return len(wide[0])
-    return max(reversed(widths), key=widths.__getitem__)
+def _as_rfc_4180(text: bytes, separator: str) -> tuple[bytes, str]:
+    """Valid CSV as it is. Otherwise, a quote that does not wrap a whole cell is made text.
+
+    Arrow would let such a quote swallow the rows after it, without an error.
+    """
+    text, mark = _with_one_mark(text, separator)
+    edge, spaces = rf"\x{ord(mark):02x}\r\n", " *" * (mark != SPACES)
+    cell = rf'(?:"(?:[^"]|"")*"|{spaces}(?:[^" {edge}][^{edge}]*)?)'
+    end = text.find(b"\n", text.rfind(b'"')) + 1 or len(text)  # The rest has no quotes.
+    quoted, valid = as_one_value(memoryview(text)[:end]), rf"\A{cell}(?:[{edge}]{cell})*\z"
+    if b'"' not in text or pc.match_substring_regex(quoted, valid)[0].as_py():
+        return text, mark
+    inside = r'[^"\t]*+' if mark == "\t" else '[^"]*+'
+    wrapped = rf'{spaces}("{inside}(?:""{inside})*+"){spaces}(?![^{edge}])'
+    opened = re.compile(rf'(?<![^{edge}])(?:{wrapped}|{spaces}"[^{edge}]*+)'.encode())
+    return opened.sub(lambda at: at[1] or b'"%s"' % at[0].replace(b'"', b'""'), text), mark
 
 
-def _find_separator(head: bytes) -> str:
-    """The one that cuts the most rows alike, and not merely between the words of a sentence."""
-    best, best_score = NONE, 0.0
-    for separator in SEPARATORS:
-        if separator == NONE or separator.encode() not in head:
-            continue
-        if separator == SPACES and best_score > 0.5:
+def _first_rows(text: bytes, mark: str) -> list[list[str]]:
+    """Any empty rows at the top, and enough others to see the layout in."""
+    rows: list[list[str]] = []
+    filled = 0
+    for row in csv.reader(io.TextIOWrapper(io.BytesIO(text), "utf-8", newline=""), delimiter=mark):
+        rows.append(row)
+        if (filled := filled + bool(filled or any(row))) == HEAD_ROWS:
             break
-        rows = [row for row in _rows(head, separator) if any(map(str.strip, row))]
-        width = _usual_width(rows)
-        alike = [row for row in rows if len(row) == width]
-        if width > 1 and alike and _is_table(alike, rows, separator):
-            # Rows above the first that fits are a title, and count for little.
-            title = rows.index(alike[0])
-            score = len(alike) / (len(rows) - 0.9 * title)
-            if score > best_score:
-                best, best_score = separator, score
-    return best
-
-
-def _is_table(alike: list[list[str]], rows: list[list[str]], separator: str) -> bool:
-    """Commas and spaces occur in sentences too. A header, numbers or one width tell a table."""
-    numeric = [_holds_values(column) for column in zip(*alike, strict=True)]
-    if separator == SPACES:
-        return 2 * sum(numeric) >= len(numeric) and 5 * len(alike) >= 3 * len(rows)
-    title = rows.index(alike[0])
-    labelled = all(shape_of(cell) == LABEL and len(cell.split()) < 4 for cell in alike[0])
-    if 2 * sum(len(row) == 1 for row in rows[title if labelled else 0 :]) > len(rows):
-        return False
-    if title > len(alike):
-        return labelled and any(numeric) and len(alike) > 1
-    steady = 5 * len(alike) >= 4 * (len(rows) - title * labelled)
-    spaced = all(re.match(r" |$", cell) for row in alike[:5] for cell in row[1:])
-    if separator in ",;" and spaced:
-        return (any(numeric) and (labelled or steady)) or (labelled and steady and not title)
-    return any(numeric) or steady or (labelled and not title)
-
-
-def _holds_values(column: Row) -> bool:
-    cells = [cell.strip() for cell in column[:12]]
-    return 2 * sum(shape_of(cell) == VALUE for cell in cells) >= len(cells)
+    return rows
 
 
 def _parse(text: bytes, mark: str, width: int) -> tuple[pa.Table, dict[int, str]]:

@@ -1,32 +1,36 @@
-"""Any text as UTF-8."""
+"""Any text as UTF-8. chardet names the encoding."""
 
 import codecs
 import io
 import re
 from itertools import islice
 
-import charset_normalizer
 import pyarrow as pa
 
 from retrace.errors import InputError
 
-# With every encoding to choose from, the detector misreads short names such as João.
-ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
-SHOWN = {"utf_8": "UTF-8", "utf_16": "UTF-16", "gb18030": "GB18030", "cp1252": "Windows-1252"}
-TELLING_LINES = 2_000
+USUAL = {
+    "utf-8": "UTF-8",
+    "utf-16": "UTF-16",
+    "gb18030": "GB18030",
+    "cp1252": "Windows-1252",
+    "cp932": "Shift JIS",
+}
+# A few Chinese or accented names are valid in these too, so it takes some sentences to show them.
+RARER = {"big5hkscs": "Big5", "cp949": "Korean (949)", "cp1251": "Windows-1251"}
+SENTENCES_BYTES = 150
+SHOWN = USUAL | RARER
+BLOCK_BYTES, MOST_BLOCKS, MOST_WORDS = 2**14, 50, 5_000
+# Characters beyond ASCII, of up to four bytes, with the letters that they touch.
+_BEYOND_ASCII = re.compile(rb"[A-Za-z]?(?:[\x81-\xfe]\d[\x81-\xfe]\d|[\x80-\xff][@-~]?)+")
 
 
 def to_utf_8(name: str, content: bytes, encoding: str | None) -> tuple[bytes, str]:
     """The text, and the name of the encoding that it had."""
-    if encoding is None:
-        matches = charset_normalizer.from_bytes(
-            _telling(content), cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False
-        )
-        match = min(matches, key=_doubt, default=None)
-        encoding = match.encoding if match else "utf_8"
+    encoding = encoding or _detect(content)
     shown = SHOWN.get(encoding, encoding)
     try:
-        if encoding == "utf_8":
+        if codecs.lookup(encoding).name == "utf-8":
             as_one_value(content).cast(pa.large_string())
         else:
             content = content.decode(encoding).encode()
@@ -43,6 +47,24 @@ def to_utf_8(name: str, content: bytes, encoding: str | None) -> tuple[bytes, st
     return content.removeprefix(codecs.BOM_UTF8), shown
 
 
+def _detect(content: bytes) -> str:
+    import chardet
+
+    sample = _distinct_words(content)
+    among = [*USUAL, *(RARER if len(sample) > SENTENCES_BYTES else [])]
+    found = chardet.detect(sample, include_encodings=among, compat_names=False)
+    return found["encoding"] or "utf-8"
+
+
+def _distinct_words(content: bytes) -> bytes:
+    """Those beyond ASCII. chardet is made for prose, and a table's numbers would drown them."""
+    stream = io.BytesIO(content)
+    blocks = iter(lambda: stream.read(BLOCK_BYTES) + stream.readline(), b"")
+    telling = islice((block for block in blocks if not block.isascii()), MOST_BLOCKS)
+    found = (match[0] for block in telling for match in _BEYOND_ASCII.finditer(block))
+    return b" ".join(dict.fromkeys(islice(found, MOST_WORDS)))
+
+
 def _is_binary(content: bytes) -> bool:
     return content.count(0, 0, 4096) > 2
 
@@ -51,22 +73,3 @@ def as_one_value(content: bytes | memoryview) -> pa.Array:
     """The bytes as an Arrow array of one value, with no copy made."""
     bounds = pa.array([0, len(content)]).buffers()[1]
     return pa.Array.from_buffers(pa.large_binary(), 1, [None, bounds, pa.py_buffer(content)])
-
-
-def _doubt(match: charset_normalizer.CharsetMatch) -> int:
-    """Bytes are not valid UTF-8 by chance. An accent and the next letter are often valid GBK."""
-    if match.encoding == "gb18030":
-        text = str(match)[:100_000]
-        in_latin_words = re.findall(r"(?<=[a-zA-Z])[^\0-\x7f]|[^\0-\x7f](?=[a-z])", text)
-        return 1 + (2 * len(in_latin_words) > len(re.findall(r"[^\0-\x7f]", text)))
-    return match.encoding != "utf_8"
-
-
-def _telling(content: bytes) -> bytes:
-    """The detector looks at a few places only, and would miss one name in a million numbers."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content
-    if content.isascii():
-        return content[:4096]
-    lines = (line for line in io.BytesIO(content) if not line.isascii())
-    return b"".join(islice(lines, TELLING_LINES))

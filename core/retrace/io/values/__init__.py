@@ -4,6 +4,7 @@ from retrace.io.values.cells import (
     Column,
     any_starts_with,
     holds_lists,
+    is_binary,
     is_list,
     is_text,
     sample,
@@ -12,6 +13,7 @@ from retrace.io.values.cells import (
     to_hashes,
     to_lists,
     to_names,
+    to_plain_text,
     to_text,
 )
 from retrace.io.values.numbers import (
@@ -26,9 +28,10 @@ from retrace.io.values.times import (
     EARLIEST_EPOCH_S,
     holds_dates,
     holds_times_of_day,
-    is_day_first,
+    settle_dates,
     to_seconds,
     to_seconds_of_day,
+    with_day,
 )
 
 __all__ = [
@@ -42,10 +45,11 @@ __all__ = [
     "holds_dates",
     "holds_lists",
     "holds_times_of_day",
-    "is_day_first",
+    "is_binary",
     "is_list",
     "is_text",
     "sample",
+    "settle_dates",
     "share_matching",
     "to_codes",
     "to_hashes",
@@ -53,7 +57,9 @@ __all__ = [
     "to_names",
     "to_number_lists",
     "to_numbers",
+    "to_plain_text",
     "to_seconds",
     "to_seconds_of_day",
     "to_text",
+    "with_day",
 ]

@@ -20,6 +20,10 @@ def is_text(column: Column) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
+def is_binary(column: Column) -> bool:
+    return column.type in (pa.binary(), pa.large_binary(), pa.binary_view())
+
+
 def holds_lists(column: Column) -> bool:
     return is_list(column) or any_starts_with(column, r"\s*\[")
 
@@ -48,12 +52,28 @@ def any_starts_with(column: Column, pattern: str) -> bool:
 
 def to_text(column: Column) -> Column:
     """Trimmed, and null if empty. Lists and objects are written as JSON."""
-    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+    if pa.types.is_nested(column.type) or is_binary(column):
         text = pa.array([_as_json(cell) if cell else None for cell in column.to_pylist()], "str")
         return pa.chunked_array([text]) if isinstance(column, pa.ChunkedArray) else text
+    if pa.types.is_floating(column.type):
+        return _floats_as_text(column.cast(pa.float64()), column.cast(pa.string()))
     text = pc.utf8_trim_whitespace(column.cast(pa.string()))
     empty = pc.equal(text, "")
     return pc.if_else(empty, None, text) if pc.any(empty).as_py() else text
+
+
+def _floats_as_text(numbers: Column, text: Column) -> Column:
+    """pandas stores whole ids as floats if one is missing, and Arrow would write 1.2e+11."""
+    is_whole = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 2.0**63))
+    digits = pc.if_else(is_whole, numbers, None).cast(pa.int64(), safe=False).cast(pa.string())
+    return pc.if_else(pc.is_nan(numbers), None, pc.coalesce(digits, text))
+
+
+def to_plain_text(column: Column) -> Column:
+    """Without full-width digits and odd spaces."""
+    text = to_text(column)
+    is_plain = pc.all(pc.string_is_ascii(text), min_count=0).as_py()
+    return text if is_plain else pc.utf8_normalize(text, "NFKC")
 
 
 def to_names(column: Column) -> Column:

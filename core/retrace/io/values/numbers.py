@@ -70,9 +70,10 @@ def _bare(text: Column) -> Column:
     """With digits, marks and a leading minus only."""
     text = pc.utf8_normalize(text, "NFKC")  # Full-width digits, odd spaces.
     text = pc.replace_substring_regex(text, r"[\x{2212}\p{Pd}]", "-")
-    text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$|^(.+°) ?[SW]$", r"-\1\2\3")
+    text = pc.replace_substring_regex(text, r"^(.+°) ?[SW]$", r"-\1")
     units = r"° ?[NE]$|[A-Z]{1,2}\$|[\s'\x{2019}°元\p{Sc}]|\b[A-Z]{3}\b"
-    return pc.replace_substring_regex(text, units, "")
+    text = pc.replace_substring_regex(text, units, "")
+    return pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
 
 
 def decimal_marks(column: Column) -> str | None:

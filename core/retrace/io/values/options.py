@@ -15,6 +15,10 @@ class ParseOptions:
     decimal: str | None = None
     day_first: bool | None = None
     timezone: str | None = None
+    year_first: bool = False
+    """Whether 24/01/05 is a day of 2024."""
+    day_numbers: bool = True
+    """Whether numbers such as 45322 may be a spreadsheet's days, rather than seconds."""
 
     def __post_init__(self) -> None:
         try:
@@ -25,10 +29,14 @@ class ParseOptions:
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "ParseOptions":
-        day_first = options["dates"] == "day-first" if options.get("dates") else None
-        return cls(options.get("decimal"), day_first, options.get("timezone"))
+        dates = options.get("dates")
+        day_first = {"day-first": True, "month-first": False}.get(dates or "")
+        return cls(
+            options.get("decimal"), day_first, options.get("timezone"), dates == "year-first"
+        )
 
     def options(self) -> dict[str, str | None]:
         """The choices by the names that commands and remembered mappings use."""
         dates = {True: "day-first", False: "month-first", None: None}[self.day_first]
+        dates = "year-first" if self.year_first else dates
         return {"decimal": self.decimal, "dates": dates, "timezone": self.timezone}

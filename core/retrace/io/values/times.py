@@ -1,6 +1,8 @@
 """Dates and times, as seconds since 1970."""
 
 from contextlib import suppress
+from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,9 @@ from retrace.io.values.options import ParseOptions
 from retrace.settings.reading import DATE_ORDERS
 
 DAY_AND_MONTH = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})\b"
+YEAR_MONTH_DAY = r"\d\d[./-](0?[1-9]|1[0-2])[./-](0[1-9]|[12]\d|3[01])"
+_THREE_NUMBERS = r"^(?P<date>\d{1,2}[./-]\d{1,2}[./-](?:\d{4}|\d{2}))\b"
+_ORDERS = {"day-first": r"\3-\2-\1", "month-first": r"\3-\1-\2", "year-first": r"\1-\2-\3"}
 ZONE = r"\d:\d\d(?:[.,]\d+)?\s*(?:[AP]M\s*)?(?:Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)$|\dZ$"
 WRITTEN = r"\d[-/年]\d|\d\.\d+\.\d|\d:\d|[A-Za-z]{3}.*\d|\dT\d{4}"
 COMPACT = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d[0-5]\d([0-5]\d)?)?$"
@@ -53,6 +58,17 @@ def to_seconds_of_day(column: Column) -> np.ndarray:
     return np.append(_parse_dates(pd.Index(dated.to_pandas()), ParseOptions()), np.nan)[codes]
 
 
+def with_day(days: Column, times_of_day: Column) -> Column:
+    """Dates and times of day from two columns, as the text of one."""
+    if not holds_dates(days):  # A spreadsheet's day numbers, or epochs.
+        seconds = to_seconds(days, ParseOptions())
+        days = pa.array(seconds, mask=~(seconds > EARLIEST_EPOCH_S)).cast(pa.int64(), safe=False)
+        days = days.cast(pa.timestamp("s")).cast(pa.date32())
+    # A workbook writes a day as its midnight.
+    days = pc.replace_substring_regex(to_text(days), r"[ T]0?0:00(:00[.0]*)?Z?$", "")
+    return pc.binary_join_element_wise(days, to_text(times_of_day), " ")
+
+
 def to_seconds(column: Column, parse_options: ParseOptions) -> np.ndarray:
     """Epoch seconds from timestamps, epochs in any unit, or dates as people write them."""
     if pa.types.is_duration(column.type):
@@ -60,7 +76,7 @@ def to_seconds(column: Column, parse_options: ParseOptions) -> np.ndarray:
     if holds_dates(column):
         return _from_dates(column, parse_options)
     numbers = to_numbers(column, parse_options.decimal)
-    if _are_spreadsheet_days(numbers):
+    if _are_spreadsheet_days(numbers, parse_options):
         days = pd.to_datetime(numbers, unit="D", origin="1899-12-30", errors="coerce")
         return _epoch_seconds(days.round("100ms"), parse_options)
     for _unit in ("milliseconds", "microseconds", "nanoseconds"):
@@ -71,11 +87,11 @@ def to_seconds(column: Column, parse_options: ParseOptions) -> np.ndarray:
     return numbers
 
 
-def _are_spreadsheet_days(numbers: np.ndarray) -> bool:
+def _are_spreadsheet_days(numbers: np.ndarray, parse_options: ParseOptions) -> bool:
     """Days since 1900, from 1982 to 2064. A count of seconds would stop at milliseconds."""
     if (numbers[:1000] < 30_000).any() or ((numbers < 30_000) | (numbers > 60_000)).any():
         return False
-    return bool((abs(numbers - numbers.round(3)) > 1e-7).any())
+    return parse_options.day_numbers or bool((abs(numbers - numbers.round(3)) > 1e-7).any())
 
 
 def _from_dates(column: Column, parse_options: ParseOptions) -> np.ndarray:
@@ -115,7 +131,7 @@ def _parse_dates(text: pd.Index, parse_options: ParseOptions) -> np.ndarray:
             "so it may be in any."
         )
         raise UnclearError(doubt, "timezone", {})
-    text = _year_first(text, parse_options.day_first)
+    text = _year_first(text, parse_options)
     seconds = np.full(len(text), np.nan)
     for style in STYLES:
         for has_zone in (True, False):
@@ -132,28 +148,47 @@ def _parse_dates(text: pd.Index, parse_options: ParseOptions) -> np.ndarray:
     return seconds
 
 
-def is_day_first(column: Column, said: bool | None) -> bool | None:
-    """What the dates show counts for more than what was said, perhaps of another file."""
+def settle_dates(column: Column, said: ParseOptions) -> ParseOptions:
+    """With the order of day, month and year settled.
+
+    What the dates show counts for more than what was said, perhaps of another file.
+    """
     if not is_text(column) or not share_matching(column, DAY_AND_MONTH):
         return said
-    text = to_text(column)
-    text = text.filter(pc.match_substring_regex(text, DAY_AND_MONTH))
-    days = pd.Index(pc.utf8_slice_codeunits(text, 0, 6).unique().to_pandas())
-    first, second = days.str.extract(r"^(\d+)\D(\d+)").astype(int).to_numpy().T
+    found = pc.extract_regex(to_text(column), _THREE_NUMBERS).drop_null()
+    dates = pc.struct_field(found, "date").unique().to_pandas()
+    first, second, third = dates.str.extract(DAY_AND_MONTH).astype(int).to_numpy().T
+    orders = [order for order in _ORDERS if order != "year-first"]
     if (first > 12).any() != (second > 12).any():
-        return bool((first > 12).any())
-    if said is None and (first != second).any():
-        example = text.filter(pc.starts_with(text, days[first != second][0]))[0]
-        doubt = f"In dates such as {example}, the day or the month may come first."
-        raise UnclearError(doubt, "dates", DATE_ORDERS)
-    return said
+        orders = ["day-first" if (first > 12).any() else "month-first"]
+    told = said.options()["dates"]
+    if dates.str.fullmatch(YEAR_MONTH_DAY).all():
+        orders += ["year-first"] if told == "year-first" or _seem_year_first(first, third) else []
+    if told in orders or len(orders) == 1:
+        order = told if told in orders else orders[0]
+        return replace(said, day_first=order == "day-first", year_first=order == "year-first")
+    if "year-first" not in orders and (first == second).all():
+        return replace(said, year_first=False)
+    example = dates[first != (third if "year-first" in orders else second)].iloc[0]
+    parts = " or the ".join(order.partition("-")[0] for order in orders)
+    doubt = f"In dates such as {example}, the {parts} may come first."
+    raise UnclearError(doubt, "dates", {order: DATE_ORDERS[order] for order in orders})
 
 
-def _year_first(text: pd.Index, said: bool | None) -> pd.Index:
+def _seem_year_first(first: np.ndarray, third: np.ndarray) -> bool:
+    """Whether the first numbers make likelier years than the last: fewer, or else later ones."""
+    if first.max() > date.today().year % 100:
+        return False
+    if third.max() > date.today().year % 100 + 1:
+        return True
+    return bool((np.ptp(first), -first.max()) < (np.ptp(third), -third.max()))
+
+
+def _year_first(text: pd.Index, said: ParseOptions) -> pd.Index:
     if not len(short := text[text.str.match(DAY_AND_MONTH)]):
         return text
-    day_first = is_day_first(pa.array(short), said)
-    text = text.str.replace(DAY_AND_MONTH, r"\3-\2-\1" if day_first else r"\3-\1-\2", regex=True)
+    order = settle_dates(pa.array(short), said).options()["dates"] or "month-first"
+    text = text.str.replace(DAY_AND_MONTH, _ORDERS[order], regex=True)
     text = text.str.replace(r"^([0-6]\d-\d)", r"20\1", regex=True)
     return text.str.replace(r"^([7-9]\d-\d)", r"19\1", regex=True)
 

@@ -1,6 +1,6 @@
 """Guesses the roles of columns, from their names and, where those say too little, their values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,22 @@ import pyarrow.compute as pc
 
 from retrace.errors import RetraceError
 from retrace.io import values
-from retrace.io.headers import guess_roles, is_unnamed, named_like
-from retrace.io.raw import RawTable, rejections
+from retrace.io.headers import find_header, guess_roles, is_unnamed, named_like
+from retrace.io.raw import RawTable
 from retrace.io.values import ParseOptions
 from retrace.trips.reading.cutting import occupancy
 from retrace.trips.reading.details import BILLED, MEASURED, NAMED, can_be_read
-from retrace.trips.reading.routes import notation_of
+from retrace.trips.reading.routes import point_notation_of
+from retrace.trips.reading.time_columns import (
+    rival_times,
+    sort_out_times,
+)
+from retrace.trips.reading.trace_columns import (
+    end_point_columns,
+    list_of_times,
+    point_column,
+    route_columns,
+)
 from retrace.trips.roles import ALIASES, ENDS
 
 BARE_ID = "id 编号"
@@ -33,13 +43,17 @@ BILLED_WORDS = ("billed", "meter", "trip", "计费")
 # If most ids last longer than this, they are vehicles' rather than trips'.
 LONGEST_TRIP_S = 2 * 3600
 HEAD_ROWS = 20_000
+PER_TRIP = {b"per": b"trip"}
+"""Marks a column that a table of fixes has from a table of trips."""
 DEGREES = r"^-?(1[0-8]\d|\d\d?)[.,]\d{%d,}([eE]\+?0?[0-2])?$"
 EPOCH_OR_SPREADSHEET_DAY = r"^1\d{9}(\d{3})?(\.\d+)?$|^[345]\d{4}[.,]\d{4}"
 
 
 def guess_columns(raw: RawTable, chosen: Mapping[str, str]) -> dict[str, str]:
     """Guesses each role's column. Unnamed coordinates are `lon` and `lat` in their order."""
-    table, chosen = raw.table, dict(chosen)
+    table, headers, chosen = raw.table, raw.table.column_names, dict(chosen)
+    if chosen.get("route") and point_notation_of(table[find_header(headers, chosen["route"])]):
+        chosen |= {"lon": chosen["route"], "lat": chosen["route"], "route": ""}
     if "route" not in chosen:
         by_points = chosen.get("lon") or chosen.get("lat") or all(map(chosen.get, ENDS))
         chosen["route"] = "" if by_points else next(iter(route_columns(table)), "")
@@ -51,38 +65,27 @@ def guess_columns(raw: RawTable, chosen: Mapping[str, str]) -> dict[str, str]:
         roles = _by_values(table, roles, chosen)
     if "route" in roles:
         roles = {role: name for role, name in roles.items() if role not in ("lon", "lat")}
+    elif not {"lon", "lat"} <= roles.keys():
+        roles = _with_ends(table, roles, chosen)
+    if not {"lon", "lat"} & chosen.keys() and not {"route", *ENDS} & roles.keys():
+        roles |= point_column(table, roles)
     if "route" in roles or {"lon", "lat"} <= roles.keys():
         roles = {role: name for role, name in roles.items() if role not in ENDS}
-    else:
-        roles = _with_ends(table, roles, chosen)
-    _sort_out_times(table, roles, chosen)
+    sort_out_times(table, roles, chosen, is_row_per_fix(table, roles))
     if is_row_per_fix(table, roles):
         _sort_out_ids(raw, roles, chosen)
     if "id" in roles or not is_row_per_fix(table, roles):
         roles.pop("occupied", None)
-    return roles | _details(table, roles, chosen)
-
-
-def holding_trips(tables: Sequence[RawTable]) -> list[RawTable]:
-    """A list of cabs or labels in a folder of tracks is passed over, and counted."""
-    guesses = [guess_columns(raw, {}).keys() for raw in tables] if len(tables) > 1 else []
-    traced = {"route", "lon"}
-    positions = traced if any(traced & roles for roles in guesses) else set(ENDS)
-    others = [
-        raw
-        for raw, roles in zip(tables, guesses, strict=False)
-        if all("/" in part.file for part in raw.parts) and not positions & roles
-    ]
-    if not others or len(others) == len(tables):
-        return list(tables)
-    first, *rest = (raw for raw in tables if not any(raw is other for other in others))
-    files = (part.file for raw in others for part in raw.parts)
-    notes = [rejections(file, [None], "Files with no GPS positions") for file in files]
-    return [first.noting(*notes), *rest]
+    roles |= _details(table, roles, chosen)
+    if "fix-times" not in {*roles, *chosen} and not is_row_per_fix(table, roles):
+        roles |= list_of_times(table, roles)
+    return roles
 
 
 def is_row_per_fix(table: pa.Table, roles: Mapping[str, str]) -> bool:
-    return "lon" in roles and "lat" in roles and not values.holds_lists(table[roles["lon"]])
+    if "lon" not in roles or "lat" not in roles:
+        return False
+    return roles["lon"] == roles["lat"] or not values.holds_lists(table[roles["lon"]])
 
 
 def rivals(raw: RawTable, roles: Mapping[str, str]) -> dict[str, list[str]]:
@@ -100,19 +103,18 @@ def rivals(raw: RawTable, roles: Mapping[str, str]) -> dict[str, list[str]]:
         "id": ids if len(groupings) > 1 else [],
         "route": [] if len(named_like(routes, ALIASES["route"])) == 1 else routes,
     }
+    unsure["time"] = rival_times(table, roles, is_row_per_fix(table, roles))
     return {role: names for role, names in unsure.items() if len(names) > 1}
-
-
-def route_columns(table: pa.Table) -> list[str]:
-    """A route is known by its values: a column called "route" may hold a bus line's name."""
-    routes = [name for name in table.column_names if notation_of(table[name])]
-    return list(dict.fromkeys(named_like(routes, ALIASES["route"]) + routes))
 
 
 def _with_ends(table: pa.Table, roles: dict[str, str], chosen: Mapping[str, str]) -> dict[str, str]:
     """The roles of a table of orders, if it has all four coordinates of their two ends."""
     headers = table.column_names
     found = roles | _more(headers, {role: ALIASES[role] for role in ENDS}, roles, chosen)
+    for role, name in end_point_columns(table).items():
+        if role not in {*found, *chosen}:
+            found = {other: n for other, n in found.items() if n != name or other in ENDS}
+            found[role] = name
     if not set(ENDS) <= found.keys():
         return roles
     found = {role: name for role, name in found.items() if role not in ("lon", "lat", "fix-times")}
@@ -130,8 +132,9 @@ def _details(table: pa.Table, roles: dict[str, str], chosen: Mapping[str, str]) 
     """They get only the columns that no other role has, and that hold what their names say."""
     found = _more(table.column_names, {role: ALIASES[role] for role in DETAIL_ROLES}, roles, chosen)
     for role in ("distance", "duration") if is_row_per_fix(table, roles) else ():
-        if not found.get(role, "").lower().startswith(BILLED_WORDS):
-            found.pop(role, None)
+        is_billed = found.get(role, "").lower().startswith(BILLED_WORDS)
+        if role in found and not is_billed and table.field(found[role]).metadata != PER_TRIP:
+            del found[role]
     return {role: name for role, name in found.items() if can_be_read(role, table[name])}
 
 
@@ -180,19 +183,6 @@ def _by_values(table: pa.Table, roles: dict[str, str], chosen: Mapping[str, str]
     give("id", labels[-1:])
     give("driver", [name for name in labels if name in free()])
     return roles
-
-
-def _sort_out_times(table: pa.Table, roles: dict[str, str], chosen: Mapping[str, str]) -> None:
-    if "time" in roles and "fix-times" not in roles and values.holds_lists(table[roles["time"]]):
-        roles["fix-times"] = roles.pop("time")
-    if "fix-times" in roles and not values.holds_lists(table[roles["fix-times"]]):
-        # One number a row: a fix's time, or its seconds since the start.
-        if "time" not in roles:
-            roles["time"] = roles.pop("fix-times")
-        elif not is_row_per_fix(table, roles):
-            del roles["fix-times"]
-    if "day" in roles and "time" not in roles and not chosen.get("time"):
-        roles["time"] = roles.pop("day")
 
 
 def _sort_out_ids(raw: RawTable, roles: dict[str, str], chosen: Mapping[str, str]) -> None:

@@ -1,6 +1,5 @@
 """From any supported layout to one row per trip, with the fixes still as they were recorded."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -8,28 +7,30 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from retrace.arrays import ragged
 from retrace.arrays.ragged import Ragged
-from retrace.errors import InputError
 from retrace.io import values
 from retrace.io.raw import REJECTED, RawTable
 from retrace.io.threads import on_all_cores
-from retrace.io.values import EARLIEST_EPOCH_S, ParseOptions
+from retrace.io.values import EARLIEST_EPOCH_S
 from retrace.trips.clock_changes import DAY_S, UNKNOWN_ZONE
 from retrace.trips.geometry import Traces
 from retrace.trips.reading.cutting import Fixes
 from retrace.trips.reading.details import DETAILS, per_trip, read_details
 from retrace.trips.reading.fixes import PEOPLE, gather
 from retrace.trips.reading.guessing import is_row_per_fix
-from retrace.trips.reading.routes import read_routes
+from retrace.trips.reading.traces import (
+    Cells,
+    check_coordinates,
+    read_positions,
+    read_times,
+    read_traces,
+)
 from retrace.trips.reading.units import METRES, SECONDS
-from retrace.trips.roles import ENDS
 
 if TYPE_CHECKING:
     from retrace.trips.columns import Reading
 
 LATEST_EPOCH_S = 1e10
-Cells = Mapping[str, pa.ChunkedArray]
 
 
 def normalise(raw: RawTable, reading: "Reading") -> tuple[pa.Table, pa.Table]:
@@ -45,7 +46,9 @@ def normalise(raw: RawTable, reading: "Reading") -> tuple[pa.Table, pa.Table]:
     absent = np.full(len(rows), np.nan)
     start = trips["start"].to_numpy()
     duration_s = (
-        _times(cells, "end-time", parse_options)[rows] - start if "end-time" in cells else absent
+        read_times(cells, "end-time", parse_options)[rows] - start
+        if "end-time" in cells
+        else absent
     )
     if "end-time" in cells and values.holds_times_of_day(cells["end-time"]):
         duration_s %= DAY_S
@@ -83,18 +86,19 @@ def normalise(raw: RawTable, reading: "Reading") -> tuple[pa.Table, pa.Table]:
 def zone_of(raw: RawTable, reading: "Reading") -> str | None:
     """The zone that the table's local times are read in, or None if its times name instants."""
     cells = {role: values.sample(raw.table[name], rows=2) for role, name in reading.columns.items()}
+    per_fix = is_row_per_fix(raw.table, reading.columns)
 
     def times_in(zone: str) -> np.ndarray:
-        parse_options = replace(reading.parse_options, timezone=zone)
+        parse_options = replace(reading.parse_options, timezone=zone, day_numbers=not per_fix)
         parse_options = replace(parse_options, day_first=bool(parse_options.day_first))
         found = [np.empty(0)]
         if "time" in cells:
-            found.append(_times(cells, "time", parse_options))
-        if is_row_per_fix(raw.table, reading.columns):
-            found += [_times(cells, "fix-times", parse_options)] if "fix-times" in cells else []
+            found.append(read_times(cells, "time", parse_options))
+        if per_fix:
+            found += [read_times(cells, "fix-times", parse_options)] if "fix-times" in cells else []
         else:
             found.append(
-                _read_traces(cells, replace(reading, parse_options=parse_options))[0].seconds
+                read_traces(cells, replace(reading, parse_options=parse_options))[0].seconds
             )
         return np.concatenate(found)
 
@@ -103,18 +107,14 @@ def zone_of(raw: RawTable, reading: "Reading") -> str | None:
 
 
 def _from_fixes(raw: RawTable, cells: Cells, reading: "Reading") -> tuple[pa.Table, list[pa.Table]]:
-    def read(role: str) -> np.ndarray:
-        if role in ("lon", "lat"):
-            return values.to_numbers(cells[role], values.EITHER_MARK)
-        if role in cells:
-            return _times(cells, role, reading.parse_options)
-        return np.full(len(raw.table), np.nan)
-
-    time, lon, lat = on_all_cores(read, ["time", "lon", "lat"])
-    _check_coordinates(lon, lat)
+    options = replace(reading.parse_options, day_numbers=False)  # A fix's 45322 counts seconds.
+    lon, lat, time = read_positions(cells, reading, "lon", "lat")
+    if "time" in cells:
+        time = read_times(cells, "time", options)
+    check_coordinates(lon, lat)
     clock = when = time
     if "fix-times" in cells:
-        clock = read("fix-times")
+        clock = read_times(cells, "fix-times", options)
         when = np.where(clock > EARLIEST_EPOCH_S, clock, np.nan_to_num(time) + clock)
     found = gather(raw, reading.columns, Fixes(lon, lat, when))
     offsets, rows = found.offsets, found.rows
@@ -138,11 +138,11 @@ def _from_fixes(raw: RawTable, cells: Cells, reading: "Reading") -> tuple[pa.Tab
 
 
 def _from_rows(cells: Cells, reading: "Reading") -> tuple[pa.Table, list[pa.Table]]:
-    traces, unreadable = _read_traces(cells, reading)
-    _check_coordinates(traces.lon, traces.lat)
+    traces, unreadable = read_traces(cells, reading)
+    check_coordinates(traces.lon, traces.lat)
     start = np.full(len(unreadable), np.nan)
     if "time" in cells:
-        start = _times(cells, "time", reading.parse_options)
+        start = read_times(cells, "time", reading.parse_options)
     traces, start = _start_clocks(traces, start)
     trips = {role: values.to_names(cells[role]) for role in PEOPLE if role in cells}
     trips |= {"start": start, "reordered": np.zeros(len(start), bool), "unreadable": unreadable}
@@ -158,61 +158,6 @@ def _clock_of_ends(duration_s: np.ndarray, billed_s: np.ndarray) -> pa.Array:
     """0 and the duration, which is the billed one if there is no end time. NaN if not positive."""
     seconds = np.where(np.isnan(duration_s), billed_s, duration_s).round(3)
     return Ragged.of_matrix(np.where(seconds > 0, seconds, np.nan)[:, None] * [0, 1]).to_arrow()
-
-
-def _times(cells: Cells, role: str, parse_options: ParseOptions) -> np.ndarray:
-    """A time of day with no date counts from midnight, so it gives a clock but no start."""
-    column = cells[role]
-    if values.holds_times_of_day(column):
-        if "day" not in cells:
-            return values.to_seconds_of_day(column)
-        # A workbook writes a day as its midnight.
-        days = pc.replace_substring_regex(values.to_text(cells["day"]), r"[ T]00:00:00[.0]*$", "")
-        column = pc.binary_join_element_wise(days, values.to_text(column), " ")
-    return values.to_seconds(column, parse_options)
-
-
-def _read_traces(cells: Cells, reading: "Reading") -> tuple[Traces, np.ndarray]:
-    """Also says which rows were unreadable. Those are left with no fixes."""
-    if reading.has_only_ends:
-        ends = np.column_stack(
-            [values.to_numbers(cells[each], values.EITHER_MARK) for each in ENDS]
-        )
-        (offsets, east), north = Ragged.of_matrix(ends[:, ::2]), ends[:, 1::2].ravel()
-        return Traces(offsets, east, north, np.full(len(east), np.nan)), np.zeros(len(ends), bool)
-    if "route" in cells:
-        offsets, *axes, seconds, unreadable = read_routes(cells["route"], reading.parse_options)
-        lon, lat = (Ragged(offsets, axis) for axis in axes[:: -1 if reading.lat_first else 1])
-        clock = Ragged(offsets, seconds)
-    else:
-        lon, lat = (values.to_number_lists(cells[role]) for role in ("lon", "lat"))
-        unreadable = lon.sizes != lat.sizes
-        clock = Ragged(np.zeros_like(lon.offsets), np.empty(0))
-    if "fix-times" in cells:
-        lists = values.to_lists(cells["fix-times"])
-        sizes = pc.list_value_length(lists).fill_null(0).to_numpy()
-        seconds = _times({"fix-times": pc.list_flatten(lists)}, "fix-times", reading.parse_options)
-        clock = Ragged(ragged.offsets_of(sizes), seconds)
-        unreadable = unreadable | ((sizes != lon.sizes) & (sizes > 0))
-
-    def readable(rows: Ragged) -> np.ndarray:
-        return rows.values[np.repeat(~unreadable, rows.sizes)] if unreadable.any() else rows.values
-
-    sizes, seconds = np.where(unreadable, 0, lon.sizes), readable(clock)
-    if len(seconds) < sizes.sum():
-        seconds = np.full(sizes.sum(), np.nan)
-        seconds[np.repeat(clock.sizes > 0, sizes)] = readable(clock)
-    return Traces(ragged.offsets_of(sizes), readable(lon), readable(lat), seconds), unreadable
-
-
-def _check_coordinates(lon: np.ndarray, lat: np.ndarray) -> None:
-    every = max(1, len(lat) // 10_000)
-    beyond = lat[::every][abs(lat[::every]) > 90]
-    if 2 * len(beyond) > len(lat[::every]):
-        advice = "Positions must be in degrees."
-        if np.median(abs(beyond)) <= 180 and (abs(lon[::every]) <= 90).mean() > 0.5:
-            advice = "Longitude and latitude seem to be swapped (`lon`, `lat`, `order`)."
-        raise InputError(f"Latitudes such as {beyond[0]:g} lie beyond the poles. {advice}")
 
 
 def _start_clocks(traces: Traces, start: np.ndarray) -> tuple[Traces, np.ndarray]:
