@@ -28,6 +28,7 @@ ALL = [
     "pages",
     "server",
     "desk",
+    "live",
 ]
 
 for name in sys.argv[1:] or ALL:

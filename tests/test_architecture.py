@@ -10,8 +10,9 @@ from retrace.cli import app
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "core/retrace"
 FROM_THE_TOP = {
-    4: "cli __main__",
-    3: "api server __init__",
+    5: "cli __main__",
+    4: "api server service __init__",
+    3: "live",
     2: "trips vectors text payments recommend",
     1: "lsh learn",
 }
@@ -40,7 +41,7 @@ def test_pages_and_commands_import_only_the_api():
     parts = {path.stem for path in PACKAGE.iterdir()} - {"api", "settings", "errors", "cli"}
     for path in [ROOT / "app.py", *ROOT.glob("pages/**/*.py"), *PACKAGE.glob("cli/*.py")]:
         for package, *inside in imports(path):
-            if package == "retrace" and inside[:2] != ["server", "launcher"]:
+            if package == "retrace" and inside[1:2] != ["launcher"]:
                 assert not parts & set(inside[:1]), (path, inside)
 
 

@@ -65,6 +65,10 @@ class UnclearError(InputError):
         return f"{self.file}: {question}" if self.file else question
 
 
+class MissingError(RetraceError):
+    """The workspace does not have what was asked for."""
+
+
 class EngineError(RetraceError):
     """Spark cannot be reached, or could not finish the job."""
 

@@ -60,7 +60,7 @@ def listed(model, engine, workspace, monkeypatch):
     """Stores a run of scores in which every payment is a case, in the file's order."""
 
     def listed(payments, highest=0.9):
-        def judge(_classifier, _explainer, rows):
+        def judge(_classifier, _explainer, _lowest, rows):
             rows = rows.filter(rows["wanted"])
             columns = {name: rows[name] for name in ("id", "row", "lasting_key")}
             columns["fraud_probability"] = highest - 0.4 * rows["row"].to_numpy() / ROWS
@@ -70,7 +70,11 @@ def listed(model, engine, workspace, monkeypatch):
 
         unscored = SimpleNamespace(of_batches=lambda rows, _: rows, delay_s=0, reach_s=0)
         stand_in = SimpleNamespace(
-            features=unscored, classifier=None, explainer=None, stored=model.stored
+            layout=payments.layout,
+            features=unscored,
+            classifier=None,
+            explainer=None,
+            stored=model.stored,
         )
         with monkeypatch.context() as patch:
             patch.setattr(scoring, "_judge", judge)

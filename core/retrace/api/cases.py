@@ -20,7 +20,7 @@ from retrace.cases.queue import (
 )
 from retrace.cases.standing import SIMULATED
 from retrace.cases.verdicts import VERDICTS, Verdicts
-from retrace.errors import ConflictError, DamagedError, RetraceError, SettingError
+from retrace.errors import ConflictError, DamagedError, MissingError, SettingError
 from retrace.settings.cases import QueueFilter
 from retrace.store.fleets import FleetFolder
 from retrace.store.folders import WorkspaceFolder
@@ -70,7 +70,13 @@ def list_cases(
     cases = cases[cases.status != UNFLAGGED if status == ALL else cases.status == status]
     cases = cases if fleet else cases[~cases.index.astype(str).str.startswith(SIMULATED)]
     cases = cases.assign(opened=pd.to_datetime(cases.opened, utc=True))
-    cases = narrowed(cases.sort_values("expected_loss", ascending=False, kind="stable"), wanted)
+    return listed(
+        narrowed(cases.sort_values("expected_loss", ascending=False, kind="stable"), wanted)
+    )
+
+
+def listed(cases: pd.DataFrame) -> pa.Table:
+    """The cases of a queue, each with its `fleet`, in the columns that programs get."""
     why = (
         cases.closed_because.astype(object).fillna(NO_LONGER_FLAGGED).where(cases.status == CLOSED)
     )
@@ -94,7 +100,7 @@ def find_cases(
         except DamagedError as error:
             damage = error
     if missing:
-        raise damage or RetraceError(f"There is no case {missing[0]}. Cases go by their `case_id`.")
+        raise damage or MissingError(f"There is no case {missing[0]}. Cases go by their `case_id`.")
     return found
 
 

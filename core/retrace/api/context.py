@@ -19,6 +19,7 @@ from retrace.io.outputs import Destination, Output, checked_output, write
 from retrace.io.raw import RawTable
 from retrace.settings.base import Settings
 from retrace.settings.reading import ReadOptions
+from retrace.store.fleets import FleetFolder
 from retrace.store.folders import WorkspaceFolder
 from retrace.trips.roles import ROLES as TRIP_ROLES
 
@@ -112,12 +113,26 @@ def log_rejected(rejected: pa.Table) -> None:
     log_findings(findings_by_cause(rejected, "cause", "Left out"))
 
 
-def prepare_fleet(job: Context, name: str) -> None:
-    """Before a job adds to a fleet: points out a name that may be a typo, and applies retention."""
-    fleet = job.store.fleets[name]
-    if not fleet.exists and (others := listing(each.name for each in job.store.fleets)):
+def deliver_live(fleet: FleetFolder) -> None:
+    """Makes a delivery of what was scored live. The caller holds the fleet's turn."""
+    if fleet.journal.histories():
+        from retrace.live.delivery import deliver_journal
+
+        deliver_journal(fleet)
+
+
+def warn_if_new(store: WorkspaceFolder, name: str) -> None:
+    if not store.fleets[name].exists and (others := listing(each.name for each in store.fleets)):
         logger.warning("The fleet %s is new, and has no history. The others are %s.", name, others)
-    elif fleet.retention_days and not job.store.runs.is_dry:
+
+
+def prepare_fleet(job: Context, name: str) -> None:
+    """Before a job on a fleet: takes in live scores, points out a typo, and applies retention."""
+    if (fleet := job.store.fleets[name]).journal.histories():
+        with fleet.in_turn(job.progress):
+            deliver_live(fleet)
+    warn_if_new(job.store, name)
+    if fleet.retention_days and not job.store.runs.is_dry:
         from retrace.api.erasure import expire
 
         expire(job, fleet)

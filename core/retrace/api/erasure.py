@@ -1,13 +1,13 @@
 """Erases a person from a whole workspace, and lets a fleet's old days expire."""
 
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from retrace.api.context import Context, logger
+from retrace.api.context import Context, deliver_live, logger
 from retrace.cases.standing import delete_cases
 from retrace.errors import DamagedError
 from retrace.io.values import EARLIEST_EPOCH_S
@@ -28,9 +28,13 @@ from retrace.trips.scan.period import Period
 def erase(job: Context, person: Person, by: str) -> dict[str, int]:
     """The numbers of `trips` and `payments` that were erased."""
     workspace = job.store
-    with workspace.fleets.all_in_turn(job.progress) as fleets:
+    with workspace.fleets.all_in_turn(job.progress) as fleets, ExitStack() as paused:
         job.progress(0.1, "Erasing")
         refuse_damage(workspace.datasets.damaged() | workspace.runs.damaged())
+        for fleet in fleets:
+            paused.enter_context(fleet.journal.paused())
+            deliver_live(fleet)
+            fleet.forget_live()
         clear_leftovers(workspace.folder)
         for index in workspace.indexes.damaged():
             discard(index)
@@ -59,6 +63,8 @@ def expire(job: Context, fleet: FleetFolder) -> None:
             count = drop_days(
                 range(int(EARLIEST_EPOCH_S // DAY_S), first_day), fleet.folder, fleet.database
             )
+        if count:
+            fleet.drop_indexes()
         count += _expire_runs(workspace, fleet.name, first_day * DAY_S)
         try:
             count += _expire_cases(workspace, fleet, first_day * DAY_S)

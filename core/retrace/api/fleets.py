@@ -1,13 +1,14 @@
 """A fleet: its scans and deliveries, its queue, rules and lists, and what it knows of anybody."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
 
-from retrace.api.context import log_findings, logger, prepare_fleet
+from retrace.api.context import deliver_live, log_findings, logger, prepare_fleet
 from retrace.api.rules import MONTH_DAYS, Lists, Rules, latest_days
 from retrace.api.trips import read_trips
 from retrace.api.workspace import Workspace
@@ -25,6 +26,7 @@ from retrace.store.storage import size_of
 from retrace.trips.scan.run import ScanRun
 
 if TYPE_CHECKING:
+    from retrace.api.live import Live
     from retrace.api.profiles import Found, Profile
 
 MOST_SAMPLED = 1_000
@@ -75,6 +77,18 @@ class Fleet:
                 logger.warning("%s", damage)
             return run
 
+    def score_one(self, trip: Mapping[str, Any], *, dry_run: bool = False) -> dict[str, Any]:
+        """The scan's columns for one trip, which joins the history at once, and any `case_id`."""
+        self.live.deliver_if_due()
+        return self.live.score_trips([trip], dry_run)[0]
+
+    @property
+    def live(self) -> "Live":
+        """Scores in small batches, and the states and verdicts that other systems ask for."""
+        from retrace.api.live import Live
+
+        return self.workspace.live.setdefault(self.name, Live(self.workspace, self.name))
+
     def deliveries(self, *, out: Destination | None = None) -> pa.Table:
         """What the fleet was given, the newest first, and how many rows of each were new to it."""
         found = self._folder().deliveries()
@@ -100,6 +114,7 @@ class Fleet:
         from retrace.trips.scan.withdrawal import withdraw_trips
 
         with self.workspace.job() as job, (fleet := self._folder()).in_turn(job.progress):
+            deliver_live(fleet)
             names = fleet.deliveries().set_index("number").history
             if delivery not in names.index:
                 raise RetraceError(f"The fleet {self.name} has no delivery {delivery}.")
@@ -112,6 +127,8 @@ class Fleet:
                     withdraw_trips(fleet, revision, job.engine, job.progress)
                 else:
                     withdraw_payments(fleet, revision, job.engine)
+            with fleet.journal.paused():  # What it held may now be sent again.
+                fleet.forget_live()
             job.store.audit.record("withdrew", f"delivery {delivery} of the fleet {self.name}", by)
 
     def keep_for(self, days: int, *, by: str = "") -> None:
@@ -173,6 +190,7 @@ class Fleet:
         if not 0 < count <= MOST_SAMPLED:
             raise SettingError(f"A sample has from 1 to {MOST_SAMPLED:,} trips.")
         with self.workspace.job() as job, (fleet := self._folder()).in_turn(job.progress):
+            deliver_live(fleet)
             days = latest_days(fleet, TRIPS, first, last)
             return sample_for_review(StoredTrips(fleet, self.name == SIMULATED), days, count, seed)
 

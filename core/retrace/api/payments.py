@@ -1,8 +1,10 @@
 """Payments: training a model on labelled ones, and scoring new ones."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -67,6 +69,7 @@ class PaymentTool:
     def retrain(self, model: FraudModel) -> FraudModel:
         """Trains again on the model's payments, those it has scored since, and the verdicts."""
         with self.workspace.job() as job:
+            prepare_fleet(job, model.fleet)
             return training.retrain(model, *job.where)
 
     def score(
@@ -104,6 +107,13 @@ class PaymentTool:
             for warning in run.warnings():
                 logger.warning("%s", warning)
             return run
+
+    def score_one(
+        self, payment: Mapping[str, Any], *, fleet: str = MAIN, dry_run: bool = False
+    ) -> dict[str, Any]:
+        """One payment's score by the fleet's newest model. It joins the history at once."""
+        (live := self.workspace.fleet(fleet).live).deliver_if_due()
+        return live.score_payments([payment], dry_run)[0]
 
     def simulate(
         self, settings: PaymentDemoSettings = PaymentDemoSettings(), out: Destination | None = None

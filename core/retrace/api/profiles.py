@@ -1,7 +1,6 @@
 """Finds anybody or anything by an id, flagged or not, and says what the fleet knows of them."""
 
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +10,12 @@ import pyarrow.compute as pc
 
 from retrace.cases.queue import OPEN
 from retrace.cases.standing import PAYMENT, TRIP
-from retrace.payments.deliveries import STORED, timestamps
+from retrace.payments.deliveries import STORED, payments_of, timestamps
 from retrace.settings.cases import PAYMENTS, ROLES, TRIPS
 from retrace.store.fleets import FleetFolder
-from retrace.store.history import KEY
+from retrace.store.history import KEY, latest_versions
 from retrace.store.reading import conformed
-from retrace.trips.scan.versions import trip_schema
+from retrace.trips.scan.versions import trip_schema, trips_of
 
 CASE = "case"
 TRIP_ROLES = {"trip_id": TRIP} | {
@@ -65,8 +64,11 @@ def search(fleet: FleetFolder, text: str) -> list[Found]:
     if not (wanted := text.strip()):
         return []
     found = [Found(CASE, wanted, None)] * len(fleet.cases.some([wanted]))
-    for history in [*fleet.histories(TRIPS), *fleet.histories(PAYMENTS)]:
-        tables = list(islice(history.find(wanted, history.parts()), MOST_DAYS))
+    names = {it.name for it in (*fleet.histories(TRIPS), *fleet.histories(PAYMENTS))}
+    for history in map(fleet.history, sorted(names | {*fleet.journal.histories()}, reverse=True)):
+        tables = list(history.find(wanted, MOST_DAYS))
+        if live := fleet.journal.find(history.name, wanted):
+            tables.append(trips_of(live) if history.name == TRIPS else payments_of(live))
         if not tables:
             continue
         if history.name == TRIPS:
@@ -74,13 +76,11 @@ def search(fleet: FleetFolder, text: str) -> list[Found]:
                 pa.concat_tables(conformed(trip_schema(), it) for it in tables),
                 TRIP_ROLES,
             )
-            rows = rows.sort_by("order_ms")
+            rows = latest_versions(rows).sort_by("order_ms")
         else:
-            rows = (
-                pa.concat_tables(tables, promote_options="default")
-                .drop_columns("delivery")
-                .sort_by("time")
-            )
+            rows = pa.concat_tables(tables, promote_options="default")
+            rows = rows.select([name for name in rows.column_names if name != "delivery"])
+            rows = latest_versions(rows).sort_by("time")
             roles = {"id": PAYMENT} | _entity_roles(rows)
         for column, role in roles.items():
             if theirs := rows.filter(pc.field(column) == wanted):

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from retrace.api.context import Context
     from retrace.api.desk import Desk
     from retrace.api.fleets import Fleet
+    from retrace.api.live import Live
     from retrace.api.payments import PaymentTool
     from retrace.api.recommend import RecommendTool
     from retrace.api.text import TextTool
@@ -56,6 +57,7 @@ class Workspace:
         settings = defaults.spark_settings() | dict(spark_conf or {})
         self.engine = Engine(spark or defaults.spark_url(), settings)
         self.queues: dict[str, FleetQueue] = {}
+        self.live: dict[str, Live] = {}
         self._progress = progress or (lambda _done, step: logging.getLogger("retrace").debug(step))
 
     def __repr__(self) -> str:
@@ -219,17 +221,18 @@ class Workspace:
         """Writes a consistent copy of the workspace as a tar file, and counts the files in it."""
         from retrace.store.backup import back_up
 
-        with self._typed_errors(self.engine):
+        with self.typed_errors():
             return back_up(self.store, Path(file))
 
     def restore(self, file: str | os.PathLike[str], *, by: str = "") -> None:
         """Fills this workspace from a backup. It must hold no data."""
         from retrace.store.backup import restore
 
-        with self._typed_errors(self.engine):
+        with self.typed_errors():
             restore(Path(file), self.path)
             vars(self).pop("store", None)
             self.queues.clear()
+            self.live.clear()
             self.store.audit.record("restored", Path(file).name, by)
 
     def written(self, table: pa.Table, out: Destination | None) -> pa.Table:
@@ -252,7 +255,7 @@ class Workspace:
         """The folder's own records. One of an older format is upgraded first."""
         from retrace.store.folders import FORMAT_VERSION, WorkspaceFolder, format_of
 
-        with self._typed_errors(self.engine):
+        with self.typed_errors():
             store = WorkspaceFolder(self.path)
             if format_of(self.path) < FORMAT_VERSION:
                 from retrace.api.upgrade import upgrade
@@ -268,12 +271,11 @@ class Workspace:
 
         frames = [each for data in inputs for each in as_list(data) if is_spark_frame(each)]
         engine = Engine(frames[0].sparkSession) if frames else self.engine
-        with self._typed_errors(engine), engine.for_a_job():
+        with self.typed_errors(engine), engine.for_a_job():
             yield Context(engine, self.store.dry() if is_dry else self.store, self._progress)
 
-    @staticmethod
     @contextmanager
-    def _typed_errors(engine: Engine) -> Iterator[None]:
+    def typed_errors(self, engine: Engine | None = None) -> Iterator[None]:
         try:
             yield
         except RetraceError:
@@ -282,4 +284,4 @@ class Workspace:
             if not (message := explain(error)):
                 raise
             kind = RetraceError if isinstance(error, OSError | MemoryError) else EngineError
-            raise kind(engine.address.redact(message)) from error
+            raise kind((engine or self.engine).address.redact(message)) from error

@@ -35,16 +35,18 @@ class Ragged(NamedTuple):
 
 def from_arrow(column: pa.Array | pa.ChunkedArray) -> Ragged:
     """A null list becomes an empty row, and a null number NaN."""
-    sizes = pc.list_value_length(column).fill_null(0).to_numpy()
-    return Ragged(offsets_of(sizes), to_numpy(pc.list_flatten(column)))
+    sizes = pc.list_value_length(column)
+    sizes = sizes.fill_null(0) if sizes.null_count else sizes
+    return Ragged(offsets_of(sizes.to_numpy()), to_numpy(pc.list_flatten(column)))
 
 
 def to_numpy(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """Always writable: numba would compile every function again for read-only arrays."""
-    return np.require(column.to_numpy(zero_copy_only=False), requirements=["C", "W"])
+    values = column.to_numpy(zero_copy_only=False)
+    return values if values.flags.writeable and values.flags.c_contiguous else values.copy()
 
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
+    np.add.accumulate(sizes, dtype=np.int64, out=offsets[1:])
     return offsets

@@ -77,7 +77,7 @@ def allowing(entries: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
 
 def unflagged(entries: pd.DataFrame, results: pa.Table, who: pa.Table, lowest: float) -> pa.Table:
     """Results in which those whom the allow-list covers get no more than `lowest`."""
-    if not (entries.list == ALLOW).any():
+    if not (len(entries) and (entries.list == ALLOW).any()):
         return results
     is_allowed = allowing(entries, who.to_pandas()) > 0
     chosen = is_allowed & pc.greater_equal(results["fraud_probability"], lowest).to_numpy()

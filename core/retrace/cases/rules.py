@@ -6,7 +6,8 @@ A rule is never run as code or put into SQL. It only picks among a few Arrow fun
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from functools import cache, partial
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,7 @@ SCORE = 0.5
 """What a hit scores: enough to open a case, and no estimate."""
 MOST_CASES_A_DAY, MOST_SHOWN = 1_000, 30
 WATCHED, WATCH_LIST = f"{BY_RULE}watch", "Watch-list"
+FEW_ROWS = 2_000
 DAY_MS = 86_400_000
 HIT = pa.schema({KEY: "int64", "who": "string", "reader": "int64", "day": "int64"})
 
@@ -116,37 +118,74 @@ def backtest(rule: Rule, source: Source, days: range, cases: pd.DataFrame) -> Ba
     )
 
 
+@dataclass(frozen=True)
+class Active:
+    """A fleet's rules that are not off and its watch-list, on trips or on payments."""
+
+    rules: list[Any]
+    watched: pd.DataFrame
+
+    @classmethod
+    def of(cls, fleet: FleetFolder, about: str) -> "Active":
+        rules, lists = fleet.rules.current().itertuples(), fleet.lists.entries()
+        return cls(
+            [it for it in rules if it.mode != OFF and it.rule.about == about],
+            lists[(lists.list == WATCH) & lists.role.isin(COLUMNS[about])],
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.rules or len(self.watched))
+
+    @property
+    def counted_roles(self) -> set[str]:
+        """Those of whose whole day the live rules need the rows."""
+        roles = {it.rule.per for it in self.rules if it.mode == LIVE and it.rule.per}
+        return roles | set(self.watched.role)
+
+    def hits(self, source: Source, readers: list[Reader]) -> tuple[list[FiledCase], list[tuple]]:
+        """The cases of the live rules and the watch-list, and each rule's count for each day."""
+        cases, counts = [], []
+        for each in self.rules:
+            rows = _matching(each.rule, source, readers)
+            hits = rows.drop_duplicates(["day", "who" if each.rule.per else KEY]).day.value_counts()
+            counts += [
+                (each.name, each.version, day, int(hits.get(day, 0)))
+                for day in {it.part.day for it in readers}
+            ]
+            if each.mode == LIVE and len(rows):
+                reason = f"Rule {each.name}, version {each.version}. {each.rule}."
+                signal = FiledSignal(
+                    detector_of(each.rule), f"Rule: {each.name}", SCORE, reason, []
+                )
+                cases += _cases(signal, each.rule.per, rows, source, readers)
+        for role, entries in self.watched.groupby("role"):
+            for who, theirs in _watched(role, entries, source, readers).groupby("who"):
+                reason = f"On the watch-list: {entries.set_index('id').reason[who].rstrip('.')}."
+                signal = FiledSignal(WATCHED, WATCH_LIST, SCORE, reason, [])
+                cases += _cases(signal, role, theirs, source, readers)
+        return cases, counts
+
+    def cases_on(self, new: pa.Table, source: Source, readers: list[Reader]) -> list[FiledCase]:
+        """Those on these rows or on their people. `readers` have all of those people's days."""
+        live = replace(self, rules=[each for each in self.rules if each.mode == LIVE])
+        keys = set(new[KEY].to_pylist())
+        people = {
+            (ROLES[role], who)
+            for reader in readers
+            for role in live.counted_roles
+            for key, who in zip(*source.facts(reader, [role]).to_pydict().values(), strict=True)
+            if key in keys
+        }
+        cases = live.hits(source, readers)[0]
+        return [it for it in cases if it.lasting_key in keys or (it.subject, it.label) in people]
+
+
 def apply_rules(source: Source, days: range) -> None:
     """Counts the rules' hits on these days, and files those of live ones and the watch-list."""
-    fleet, rules = source.fleet, source.fleet.rules.current()
-    rules = [it for it in rules.itertuples() if it.mode != OFF and it.rule.about == source.about]
-    watched = fleet.lists.entries()
-    watched = watched[(watched.list == WATCH) & watched.role.isin(COLUMNS[source.about])]
-    if not (rules or len(watched)):
+    if not (active := Active.of(fleet := source.fleet, source.about)):
         return
-    readers, cases, counts = source.readers(days), [], []
-    for each in rules:
-        rows = _matching(each.rule, source, readers)
-        hits = rows.drop_duplicates(["day", "who" if each.rule.per else KEY]).day.value_counts()
-        counts += [
-            (each.name, each.version, day, int(hits.get(day, 0)))
-            for day in {it.part.day for it in readers}
-        ]
-        if each.mode == LIVE:
-            kind, reason = (
-                f"Rule: {each.name}",
-                f"Rule {each.name}, version {each.version}. {each.rule}.",
-            )
-            signal = FiledSignal(detector_of(each.rule), kind, SCORE, reason, [])
-            cases += _cases(signal, each.rule.per, rows, source, readers)
-    for role, entries in watched.groupby("role"):
-        rows = _watched(role, entries, source, readers)
-        for who, theirs in rows.groupby("who"):
-            reason = f"On the watch-list: {entries.set_index('id').reason[who].rstrip('.')}."
-            cases += _cases(
-                FiledSignal(WATCHED, WATCH_LIST, SCORE, reason, []), role, theirs, source, readers
-            )
-    live = [detector_of(each.rule) for each in rules if each.mode == LIVE]
+    cases, counts = active.hits(source, source.readers(days))
+    live = [detector_of(each.rule) for each in active.rules if each.mode == LIVE]
     earlier = fleet.cases.rule_signals(days.start * DAY_MS, days.stop * DAY_MS)
     with fleet.committing() as database:
         retire_signals(
@@ -165,19 +204,23 @@ def _matching(rule: Rule, source: Source, readers: list[Reader]) -> pd.DataFrame
     """The rows that meet the conditions and, if the rule counts them, are enough."""
     columns = {it.column for it in rule.conditions}
     scored = {name for name in columns if name.startswith(("score_", "fraud_"))}
-    scores = source.fleet.cases.scores_by_key(source.subject) if scored else pd.DataFrame()
     stored = [
         *(columns - scored - {"hour"})
         | {"time"} & {"time" * ("hour" in columns)}
         | {rule.per or KEY} - {KEY}
     ]
 
+    all_scores = cache(partial(source.fleet.cases.scores_by_key, source.subject))
+
+    def scores(keys: pa.ChunkedArray) -> pd.DataFrame:
+        return all_scores(tuple(keys.to_pylist()) if len(keys) < FEW_ROWS else None)
+
     def read(number: int) -> pa.Table:
         facts = source.facts(readers[number], stored)
         if "hour" in columns:
             facts = facts.append_column("hour", pc.hour(facts["time"]))
         for name in scored:
-            known = scores.reindex(columns=[name])[name].reindex(facts[KEY].to_numpy())
+            known = scores(facts[KEY]).reindex(columns=[name])[name].reindex(facts[KEY].to_numpy())
             facts = facts.append_column(name, [known.fillna(0).to_numpy(float)])
         for each in rule.conditions:
             cells = facts[each.column]

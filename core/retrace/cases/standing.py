@@ -157,18 +157,19 @@ class StandingCases:
     ) -> dict[int, str]:
         """The cases on trips or on payments: all, those with these keys, or those ever flagged."""
         query = "SELECT lasting_key, case_id FROM cases WHERE subject = ?"
-        query, values = query + " AND opened NOT NULL" * flagged, [subject]
-        if lasting_keys is not None:
-            query += " AND lasting_key IN (SELECT value FROM json_each(?))"
-            values.append(json.dumps(list(lasting_keys)))
-        return {row["lasting_key"]: row["case_id"] for row in self.database.rows(query, *values)}
+        query += " AND opened NOT NULL" * flagged
+        rows = self.database.rows(*_with_keys(query, subject, lasting_keys))
+        return {row["lasting_key"]: row["case_id"] for row in rows}
 
-    def scores_by_key(self, subject: str) -> pd.DataFrame:
+    def scores_by_key(
+        self, subject: str, lasting_keys: Iterable[int] | None = None
+    ) -> pd.DataFrame:
         """By lasting key: each detector's `score_NAME`, and the highest as `fraud_probability`."""
         query = f"""SELECT lasting_key, 'score_' || detector AS name, score
             FROM cases JOIN signals USING (case_id)
             WHERE subject = ? AND is_current AND detector NOT GLOB '{BY_RULE}*'"""
-        signals = self.database.read(query, subject).astype({"lasting_key": int, "score": float})
+        signals = self.database.read(*_with_keys(query, subject, lasting_keys))
+        signals = signals.astype({"lasting_key": int, "score": float})
         scores = signals.groupby(["lasting_key", "name"]).score.max().unstack()
         return scores.assign(fraud_probability=scores.max(axis=1))
 
@@ -263,6 +264,14 @@ def people_case_id(subject: str, fleet: str, *ids: str) -> str:
 def time_of(snapshot: Snapshot) -> int | None:
     """When a trip began or a payment was made, in milliseconds since 1970."""
     return snapshot.get("start") or snapshot.get("time_ms")
+
+
+def _with_keys(query: str, subject: str, lasting_keys: Iterable[int] | None) -> list[str]:
+    """A query on one kind of subject, narrowed to any keys that are given, and its values."""
+    if lasting_keys is None:
+        return [query, subject]
+    query += " AND lasting_key IN (SELECT value FROM json_each(?))"
+    return [query, subject, json.dumps(list(lasting_keys))]
 
 
 def _row_of(case: FiledCase, signal: FiledSignal) -> dict[str, object]:

@@ -52,15 +52,20 @@ CREATE TABLE IF NOT EXISTS events (
     seen INTEGER NOT NULL
 );
 CREATE INDEX IF NOT EXISTS events_by_subject ON events (subject, action, id);
+CREATE TABLE IF NOT EXISTS last_erased (id INTEGER);
 -- What a tool needs to recognise a subject in other data. The text is the tool's own.
 CREATE TABLE IF NOT EXISTS identities (subject TEXT PRIMARY KEY, identity TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS claims (
     tab TEXT PRIMARY KEY, subject TEXT NOT NULL, reviewer TEXT NOT NULL, until REAL NOT NULL
 );
 """
-APPEND = """
-INSERT INTO verdicts (subject, label, probability, verdict, note, reviewer, at)
-VALUES (:subject, :label, :probability, :verdict, :note, :reviewer, :at)
+# An id is a cursor for other systems, so that of an erased entry is never used again.
+LAST_ID = """max(
+    coalesce((SELECT max(id) FROM verdicts), 0), coalesce((SELECT max(id) FROM last_erased), 0)
+)"""
+APPEND = f"""
+INSERT INTO verdicts (id, subject, label, probability, verdict, note, reviewer, at)
+VALUES ({LAST_ID} + 1, :subject, :label, :probability, :verdict, :note, :reviewer, :at)
 """
 CURRENT = """
 SELECT latest.id, latest.subject, given.label, given.probability, given.verdict, given.note,
@@ -166,6 +171,11 @@ class Verdicts:
             "SELECT * FROM verdicts WHERE subject GLOB ? ORDER BY id", f"{prefix}*"
         )
 
+    def since(self, cursor: int, count: int) -> pd.DataFrame:
+        """The first so many entries whose `id` is greater than `cursor`."""
+        query = "SELECT * FROM verdicts WHERE id > ? ORDER BY id LIMIT ?"
+        return self.database.read(query, cursor, count)
+
     def identities(self) -> dict[str, str]:
         """The texts that `identify` has stored, by subject."""
         stored = self.database.read("SELECT * FROM identities")
@@ -201,6 +211,7 @@ class Verdicts:
         """Deletes all about these subjects, and rewords the other notes. Nothing else may do so."""
         rows = [[subject] for subject in subjects]
         with self.database.transaction() as database:
+            database.execute(f"INSERT INTO last_erased VALUES ({LAST_ID})")
             for trigger in ("no_update", "no_delete"):  # The next connection creates them again.
                 database.execute(f"DROP TRIGGER {trigger}")
             for table in ("restorations", "coverage"):

@@ -57,6 +57,28 @@ def web_app(
     launch(session.workspace, host, port, config, opens_browser=not no_browser)
 
 
+@app.command
+@command
+def serve(
+    session: Session,
+    *,
+    port: int = 8700,
+    host: str = "127.0.0.1",
+    fleet: str = "main",
+    app_url: str = "http://127.0.0.1:8501",
+) -> None:
+    """Score trips and payments over HTTP. Callers send RETRACE_API_TOKEN as a bearer token.
+
+    :param port: The port to listen on.
+    :param host: The address to listen on. Beyond loopback, put TLS in front.
+    :param fleet: The fleet whose history, rules and model it uses.
+    :param app_url: Where people open the web app, for the links to cases.
+    """
+    from retrace.service.launcher import serve
+
+    serve(session.workspace, fleet, host, port, app_url)
+
+
 @app.meta.default
 def _run(
     *arguments: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],

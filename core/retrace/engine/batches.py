@@ -271,6 +271,8 @@ def in_threads(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int = THREADS
 ) -> list[Result]:
     """The results in the order of the items. After an error, no further item is begun."""
+    if len(items := list(items)) == 1:
+        return [work(items[0])]
     pool = ThreadPoolExecutor(threads)
     try:
         return list(pool.map(work, items))

@@ -6,7 +6,7 @@ a stored payment, but other cells, corrects it.
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -24,12 +24,22 @@ from retrace.io.values import EARLIEST_EPOCH_S, to_hashes
 from retrace.payments.keys import QUARTER_HOUR_S, plain_header
 from retrace.payments.labels import UNKNOWN
 from retrace.payments.layout import Layout
+from retrace.payments.roles import Roles
 from retrace.payments.table import Payments, own
 from retrace.settings.cases import PAYMENTS
 from retrace.settings.payments import DAY_S
 from retrace.store.fleets import SIMULATED, FleetFolder
 from retrace.store.folders import WorkspaceFolder
-from retrace.store.history import KEY, REMOVED, REPEATED, ROWS, Delivery, Revision, digest_of
+from retrace.store.history import (
+    KEY,
+    REMOVED,
+    REPEATED,
+    ROWS,
+    Delivery,
+    Revision,
+    digest_of,
+    latest_versions,
+)
 from retrace.store.reading import conformed, read_stored
 
 STORED = pa.schema(
@@ -72,7 +82,7 @@ class ReceivedPayments:
     def days(self) -> range:
         """Those of the delivered payments."""
         delivered = self.known[self.known.index >= ADDED]
-        first, last = _days(np.array([delivered["first"].min(), delivered["last"].max()], float))
+        first, last = days_of(np.array([delivered["first"].min(), delivered["last"].max()], float))
         return range(first, last + 1)
 
     def write(self, revision: Revision) -> None:
@@ -85,7 +95,7 @@ class ReceivedPayments:
             )
         if earlier and (counts[OUTDATED] or not (counts[ADDED] or revision.dropped)):
             return
-        number, entities = history.next_number(), _entities(self.layout)
+        number, entities = history.next_number(), stored_names(self.layout)
         kinds = {ROWS: [ADDED, LABELLED], REMOVED: [OUTDATED, LABELLED], REPEATED: [UNCHANGED]}
         for holds, changes in kinds.items():
             if any(counts[change] for change in changes):
@@ -107,8 +117,21 @@ def fleet_of(payments: Payments, workspace: WorkspaceFolder, name: str) -> Fleet
 
 
 def history_name(layout: Layout) -> str:
-    entities = sorted(_entities(layout).values())
+    entities = sorted(stored_names(layout).values())
     return f"{PAYMENTS}-{hashlib.sha256(repr(entities).encode()).hexdigest()[:8]}"
+
+
+def stored_layout(names: Sequence[str]) -> Layout:
+    """That of payments with these columns, as a history has them."""
+    entities = [name.removeprefix(own("")) for name in names[len(STORED) :]]
+    roles = Roles("", "id", "time", None, "amount", entities)
+    return Layout(roles, {}, {}, [], None)
+
+
+def payments_of(rows: Sequence[Mapping[str, object]]) -> pa.Table:
+    """From a journal's rows, of which there must be one."""
+    entities = dict.fromkeys(list(rows[0])[len(STORED) :], pa.string())
+    return pa.Table.from_pylist(list(rows), pa.unify_schemas([STORED, pa.schema(entities)]))
 
 
 def has_history(layout: Layout) -> bool:
@@ -120,7 +143,7 @@ def receive(
 ) -> ReceivedPayments:
     """Reads the fleet's payments from `reach_s` before these, and reconciles them all."""
     layout, history = payments.layout, fleet.history(history_name(payments.layout))
-    entities, days = _entities(layout), payments.batches.reduce(_first_and_last_day)["day"]
+    entities, days = stored_names(layout), payments.batches.reduce(_first_and_last_day)["day"]
     parts = (
         history.parts(days[0].as_py() - int(reach_s // DAY_S) - 1, days[1].as_py()) if days else []
     )
@@ -145,11 +168,13 @@ def related_payments(
     found, shares = [schema.empty_table()], pc.scalar(False)
     for column, entity in wanted.items():
         shares |= pc.field(column) == pa.scalar(entity, pa.string())
-    for reader in history.readers(history.parts(*_days(np.array([first_s, last_s])).tolist())):
+    for reader in history.readers(history.parts(*days_of(np.array([first_s, last_s])).tolist())):
         with suppress(DamagedError):
             found.append(conformed(schema, reader.read()).filter(shares))
+    for entity in filter(None, wanted.values()):
+        found.append(pa.Table.from_pylist(fleet.journal.find(name, entity), schema).filter(shares))
     names = {plain_header(header): own(header) for header in entities}
-    return pa.concat_tables(found).rename_columns(names).sort_by("time")
+    return latest_versions(pa.concat_tables(found)).rename_columns(names).sort_by("time")
 
 
 def timestamps(times_s: np.ndarray) -> pa.Array:
@@ -159,19 +184,19 @@ def timestamps(times_s: np.ndarray) -> pa.Array:
     return pa.array(times_ms, pa.timestamp("ms", "UTC"), mask=~is_dated)
 
 
-def _entities(layout: Layout) -> dict[str, str]:
+def stored_names(layout: Layout) -> dict[str, str]:
     """The name that each entity's column has in the history, however a file spells its header."""
     return {own(header): plain_header(header) for header in layout.roles.entities}
 
 
-def _days(times_s: np.ndarray) -> np.ndarray:
+def days_of(times_s: np.ndarray) -> np.ndarray:
     return np.nan_to_num(times_s // DAY_S, nan=LATEST_DAY).clip(-LATEST_DAY, LATEST_DAY).astype(int)
 
 
 def _first_and_last_day(rows: pa.Table) -> pa.Table:
     if "time" in rows.column_names:
         times = rows["time"].to_numpy()
-        days = _days(times[~np.isnan(times)])
+        days = days_of(times[~np.isnan(times)])
     else:
         days = rows["day"].to_numpy()
     return pa.table({"day": np.array([days.min(), days.max()] if len(days) else [], np.int64)})
@@ -190,27 +215,29 @@ def _by_time(schema: pa.Schema, rows: pa.Table) -> pa.Table:
     return conformed(schema, rows).append_column("key", [_hashed(rows["time"].to_numpy())])
 
 
-def _lasting_keys(layout: Layout, rows: pa.Table) -> np.ndarray:
+def lasting_keys(layout: Layout, rows: pa.Table, twins_before: np.ndarray | int = 0) -> np.ndarray:
     """Stored histories depend on this recipe, so it must never change."""
     times, amounts = (np.nan_to_num(rows[name].to_numpy(), nan=-1) for name in ("time", "amount"))
-    entities = _entities(layout)
+    entities = stored_names(layout)
     cells = [to_hashes(rows[name]) for name in sorted(entities, key=entities.__getitem__)]
     # A bare date does not tell two equal payments apart, so their ids must.
     ids, is_bare = np.zeros(len(rows), np.uint32), (times % QUARTER_HOUR_S == 0) | (times < 0)
     if layout.roles.id and is_bare.any():
         ids[is_bare] = to_hashes(rows["id"].filter(is_bare))
     keys, occurrence = pd.Series(_hashed(times, amounts, *cells, ids)), np.zeros(len(rows), int)
-    twins = keys.duplicated(keep=False).to_numpy()
-    by_row = keys[twins].iloc[np.argsort(rows["row"].to_numpy()[twins])]
-    occurrence[by_row.index] = by_row.groupby(by_row).cumcount()
-    return _hashed(keys.to_numpy(), occurrence)
+    if (twins := keys.duplicated(keep=False).to_numpy()).any():
+        by_row = keys[twins].iloc[np.argsort(rows["row"].to_numpy()[twins])]
+        occurrence[by_row.index] = by_row.groupby(by_row).cumcount()
+    return _hashed(keys.to_numpy(), occurrence + twins_before)
 
 
 def _reconcile(layout: Layout, rows: pa.Table) -> pa.Table:
     """A kernel. A stored payment that comes again is left out, after it has passed on its label."""
     rows, is_stored = rows.drop_columns("key"), rows["row"].to_numpy() < 0
     stored, new = rows.filter(is_stored), rows.filter(~is_stored) if is_stored.any() else rows
-    keys, own_labels = _lasting_keys(layout, new), new["label"].to_numpy()
+    # Payments that were scored live have their keys already.
+    keys = lasting_keys(layout, new) if new[KEY].null_count else new[KEY].to_numpy()
+    own_labels = new["label"].to_numpy()
     at = pc.index_in(keys, stored[KEY].combine_chunks()).fill_null(-1).to_numpy()
     before = np.append(stored["label"].to_numpy(), np.int8(UNKNOWN))[at]
     labels = np.where(own_labels == UNKNOWN, before, own_labels)
@@ -221,12 +248,12 @@ def _reconcile(layout: Layout, rows: pa.Table) -> pa.Table:
     is_left[at[at >= 0]] = False
     stored = stored.filter(is_left)
     stored = stored.append_column("file_label", stored["label"])
-    is_outdated = _are_corrected(layout, stored, new.filter(at < 0) if len(stored) else new[:0])
+    is_outdated = are_corrected(layout, stored, new.filter(at < 0) if len(stored) else new[:0])
     changes = np.append(np.where(is_outdated, OUTDATED, KEPT), changes).astype(np.int8)
     return pa.concat_tables([stored, new]).append_column("change", [changes])
 
 
-def _are_corrected(layout: Layout, stored: pa.Table, added: pa.Table) -> np.ndarray:
+def are_corrected(layout: Layout, stored: pa.Table, added: pa.Table) -> np.ndarray:
     corrected = np.isin(stored["time"], added["time"]) & bool(layout.roles.id)
     if corrected.any():
         names = ["id", own(layout.roles.entities[0])]
@@ -271,6 +298,6 @@ def _to_store(entities: dict[str, str], changes: list[int], rows: pa.Table) -> p
     chosen = np.isin(rows["change"], changes) & ~np.isnan(rows["time"].to_numpy())
     rows = rows.select([*STORED.names, *entities]).rename_columns(entities).filter(chosen)
     owners = to_hashes(rows[len(STORED)]).astype(np.int64)  # The first entity.
-    return rows.append_column("day", [_days(rows["time"].to_numpy())]).append_column(
+    return rows.append_column("day", [days_of(rows["time"].to_numpy())]).append_column(
         "owner", [owners]
     )

@@ -50,15 +50,18 @@ SCORED_AGAIN, WITHDRAWN = "It was scored again.", "Its delivery was withdrawn."
 
 
 def case_ids(
-    payments: Payments, cases: pa.Table, fleet: FleetFolder, workspace: WorkspaceFolder
+    payments: Payments, cases: pa.Table, fleet: FleetFolder, workspace: WorkspaceFolder | None
 ) -> list[str]:
-    """A payment keeps the case that it has, even if another model reads other columns of it."""
+    """A payment keeps the case that it has, even if another model reads other columns of it.
+
+    With the `workspace`, so does one that was reviewed under another fleet or history.
+    """
     ids = subjects(cases["key"].to_numpy(), payments.simulated)
     standing = fleet.cases.ids_by_key(PAYMENT, cases[KEY].drop_null().to_pylist())
     found = {at: standing[key] for at, key in enumerate(cases[KEY].to_pylist()) if key in standing}
     reviewed = {}
     with suppress(DamagedError):  # Scoring needs no verdicts.
-        reviewed = reviewed_identities(workspace, payments.simulated)
+        reviewed = reviewed_identities(workspace, payments.simulated) if workspace else {}
     taken = set(ids)
     elsewhere = {subject: it for subject, it in reviewed.items() if subject not in taken}
     found |= recognise(payments.table.take(cases["row"]), payments.layout, elsewhere)

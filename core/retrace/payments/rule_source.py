@@ -6,18 +6,13 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from retrace.cases.rules import SCORE
 from retrace.cases.standing import PAYMENT, FiledCase, FiledSignal, Snapshot
-from retrace.payments.deliveries import STORED, timestamps
+from retrace.payments.deliveries import STORED, stored_layout, timestamps
 from retrace.payments.filing import payment_case, snapshots_of
 from retrace.payments.keys import subjects
-from retrace.payments.layout import Layout
-from retrace.payments.roles import Roles
-from retrace.payments.table import own
 from retrace.settings.cases import PAYMENTS
-from retrace.store.files import naming_damage
 from retrace.store.fleets import FleetFolder
 from retrace.store.history import KEY, Reader
 
@@ -37,8 +32,7 @@ class StoredPayments:
 
     def facts(self, reader: Reader, names: Sequence[str]) -> pa.Table:
         """The `card` is the first entity."""
-        with naming_damage(reader.path, reader.part.way_out):
-            card = pq.read_schema(reader.path).names[len(STORED)]
+        card = reader.names[len(STORED)]
         stored = [card if name == "card" else name for name in names]
         facts = reader.read(stored or ["label"])
         columns = {name: facts[column] for name, column in zip(names, stored, strict=True)}
@@ -47,10 +41,8 @@ class StoredPayments:
         return pa.table({KEY: facts[KEY]} | columns)
 
     def snapshots(self, reader: Reader, keys: np.ndarray) -> list[Snapshot]:
-        payments = reader.with_keys(keys).drop_columns("delivery")
-        entities = [name.removeprefix(own("")) for name in payments.column_names[len(STORED) :]]
-        layout = Layout(Roles("", "id", "time", None, "amount", entities), {}, {}, [], None)
-        found = payments[KEY].to_pylist()
+        payments = reader.with_keys(keys).select(reader.names)
+        layout, found = stored_layout(reader.names), payments[KEY].to_pylist()
         return snapshots_of(payments, layout, np.arange(len(payments)), found, found)
 
     def case_on(self, signal: FiledSignal) -> FiledCase:

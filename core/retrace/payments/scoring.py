@@ -28,7 +28,7 @@ from retrace.payments.reviewed import labels_by_key
 from retrace.payments.rule_source import StoredPayments
 from retrace.payments.stored import SCORES, FraudModel, PaymentRun
 from retrace.payments.table import Payments, own
-from retrace.store.fleets import MAIN, FleetFolder
+from retrace.store.fleets import MAIN
 from retrace.store.folders import WorkspaceFolder
 from retrace.store.history import KEY
 from retrace.store.reading import damage_report
@@ -95,13 +95,13 @@ def score(
             asked, count = received.for_features(verdicts), received.count
         progress(0.3, "Scoring")
         featured = model.features.of_batches(asked.distribute(engine), count)
-        judged = featured.map(judging(model, fleet, lowest))
+        judged = featured.map(judging(model, fleet.lists.entries(), lowest))
         judged = judged.cache() if payments.on_spark else Batches.of(judged.collect())
         progress(0.9, "Saving the scores")
         if out:
             write(judged, out, engine, lambda rows: rows.sort_by("row").select(LISTING))
         table, scores, eligible = _to_keep(payments, judged)
-        cases = _cases(kept := replace(payments, table=table), scores, eligible, lowest)
+        cases = likely_cases(kept := replace(payments, table=table), scores, eligible, lowest)
         ids = pa.array(case_ids(kept, cases, fleet, workspace), pa.string())
         cases = cases.append_column("case_id", ids)
         file_payments(fleet, received, standing_cases(kept, cases, threshold))
@@ -159,11 +159,11 @@ def needing_review(payments: pa.Table) -> np.ndarray:
     return waiting | ~waiting.any()
 
 
-def judging(model: FraudModel, fleet: FleetFolder, lowest: float) -> Kernel:
+def judging(model: FraudModel, lists: pd.DataFrame, lowest: float) -> Kernel:
     """A kernel that gives featured payments a probability, and from `lowest` up their reasons."""
     judge = partial(_judge, model.classifier, model.explainer, lowest)
     cards = [own(header) for header in model.layout.roles.entities[:1]]
-    return partial(_unless_allowed, judge, fleet.lists.entries(), cards, lowest)
+    return partial(_unless_allowed, judge, lists, cards, lowest)
 
 
 def _unless_allowed(
@@ -194,7 +194,9 @@ def _judge(classifier: Model, explainer: Explainer, lowest: float, featured: pa.
     )
 
 
-def _cases(payments: Payments, scores: pa.Table, eligible: np.ndarray, lowest: float) -> pa.Table:
+def likely_cases(
+    payments: Payments, scores: pa.Table, eligible: np.ndarray, lowest: float
+) -> pa.Table:
     probabilities = scores["fraud_probability"].to_numpy()
     rows = np.flatnonzero(eligible & (probabilities >= lowest))
     rows = rows[np.argsort(-probabilities[rows], kind="stable")[:MOST_CASES]]

@@ -64,7 +64,9 @@ def what_if(
     rows = pa.concat_tables([history, typed])
     featured = model.features.of(asking(numbered(rows), np.arange(len(rows)) == len(history)))
     featured = featured.append_column(KEY, [[0]]).append_column("file_label", featured["label"])
-    (judged,) = judging(model, fleet, lowest_explained(threshold))(featured).to_pylist()
+    (judged,) = judging(model, fleet.lists.entries(), lowest_explained(threshold))(
+        featured
+    ).to_pylist()
     (pulls,) = model.explainer.by_topic(model.classifier.contributions(featured)).tolist()
     topics = dict(zip(model.explainer.topics.tolist(), pulls, strict=True))
     return Answer(judged["fraud_probability"], judged["reasons"], topics, len(history))

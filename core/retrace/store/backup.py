@@ -11,7 +11,7 @@ from retrace.store.folders import FORMAT_FILE, RESTORING, WorkspaceFolder, forma
 from retrace.store.locks import locked
 from retrace.store.partials import partial_folder
 
-NOT_COPIED = ("lock", "indexes")
+NOT_COPIED = ("lock", "journal.lock", "indexes")
 """Indexes are rebuilt when they are needed."""
 
 
@@ -60,6 +60,10 @@ def restore(file: Path, folder: Path) -> None:
                 (unpacked / FORMAT_FILE).unlink(missing_ok=True)
             if not format_of(unpacked):
                 raise RetraceError(f"{file} is no backup, or is cut short. Nothing was restored.")
+            for index in list(unpacked.rglob("indexes")):  # One is a pickle, so none is trusted.
+                shutil.rmtree(
+                    index
+                ) if index.is_dir() and not index.is_symlink() else index.unlink()
             (folder / RESTORING).touch()
             for path in unpacked.iterdir():
                 shutil.rmtree(folder / path.name, ignore_errors=True)
@@ -69,7 +73,7 @@ def restore(file: Path, folder: Path) -> None:
 
 def _files(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
-        is_partial = path.name.startswith(".") or path.name.endswith("-journal")
+        is_partial = path.name.startswith(".") or path.name.endswith(("-journal", "-wal", "-shm"))
         if not is_partial and path.name not in NOT_COPIED:
             yield from _files(path) if path.is_dir() else [path]
 

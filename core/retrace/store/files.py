@@ -1,6 +1,7 @@
 """Writes the workspace's files so that they survive a power cut, and names those that did not."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -45,3 +46,26 @@ def naming_damage(path: Path, way_out: str) -> Iterator[None]:
     except (OSError, ValueError, LookupError, TypeError) as error:
         state = "damaged" if path.exists() else "missing"
         raise DamagedError(f"{path} is {state}. {way_out}") from error
+
+
+class Watch:
+    """Tells by a time of change whether a file or folder must be read again."""
+
+    TICK_NS = 20_000_000
+    """That time is this coarse, so it says nothing of a moment so soon after."""
+
+    def __init__(self) -> None:
+        self._seen_ns: int | None = None
+        self._asked_ns = -1
+
+    @property
+    def is_seen(self) -> bool:
+        return self._seen_ns is not None
+
+    def has_changed(self, changed_ns: int) -> bool:
+        self._asked_ns = changed_ns if time.time_ns() - changed_ns > self.TICK_NS else -1
+        return changed_ns != self._seen_ns
+
+    def take_as_seen(self) -> None:
+        """Call this once it has been read."""
+        self._seen_ns = self._asked_ns

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,6 +21,7 @@ from retrace.store import history
 from retrace.store.database import Database
 from retrace.store.files import write_file
 from retrace.store.history import History, Revision
+from retrace.store.journal import Journal
 from retrace.store.locks import locked
 from retrace.store.partials import sweep
 
@@ -64,6 +66,23 @@ class FleetFolder:
 
     def history(self, name: str) -> History:
         return History(self.folder, self.database, name)
+
+    @property
+    def journal(self) -> Journal:
+        return Journal(self.folder)
+
+    @property
+    def indexes(self) -> Path:
+        """What live scoring has worked out from the histories. It is rebuilt if deleted."""
+        return self.folder / "indexes"
+
+    def drop_indexes(self) -> None:
+        shutil.rmtree(self.indexes, ignore_errors=True)
+
+    def forget_live(self) -> None:
+        """Deletes the replies and indexes of live scoring, in the files and in every process."""
+        self.drop_indexes()
+        self.journal.forget()
 
     @property
     def rules(self) -> rulebook.Rulebook:

@@ -19,10 +19,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from retrace.errors import DamagedError
 from retrace.store.database import Database
-from retrace.store.files import read_table, write_file
+from retrace.store.files import naming_damage, read_table, write_file
 from retrace.store.lookup import GROUP_ROWS, groups_with, id_columns, index_of, write_index
 from retrace.store.partials import partial_folder
 
@@ -96,6 +97,11 @@ class Reader:
     def path(self) -> Path:
         return self.folder / self.part.file
 
+    @property
+    def names(self) -> list[str]:
+        with naming_damage(self.path, self.part.way_out):
+            return pq.read_schema(self.path).names
+
     def read(self, columns: list[str] | None = None, groups: list[int] | None = None) -> pa.Table:
         """The rows, with the number of their `delivery`."""
         rows = _read(self.folder, self.part, columns and [*columns, KEY], groups)
@@ -116,6 +122,30 @@ class Reader:
         rows = self.read(groups=groups)
         named = [pc.equal(rows[name], wanted).fill_null(False) for name in id_columns(rows.schema)]
         return rows.filter(np.any(named, axis=0)) or None
+
+
+@dataclass(frozen=True)
+class HeldReader(Reader):
+    """Stands for a part whose rows are in memory."""
+
+    rows: pa.Table
+
+    @classmethod
+    def by_day(cls, rows: pa.Table, days: np.ndarray) -> list[Reader]:
+        return [
+            cls(Path(), Part("", 0, day, ROWS), [], rows.filter(days == day))
+            for day in np.unique(days).tolist()
+        ]
+
+    @property
+    def names(self) -> list[str]:
+        return self.rows.column_names
+
+    def read(self, columns: list[str] | None = None, groups: list[int] | None = None) -> pa.Table:
+        return self.rows
+
+    def with_keys(self, keys: np.ndarray) -> pa.Table:
+        return self.rows.filter(np.isin(self.rows[KEY], keys))
 
 
 @dataclass(frozen=True)
@@ -144,11 +174,15 @@ class History:
             if part.holds == ROWS
         ]
 
-    def find(self, wanted: str, parts: Sequence[Part]) -> Iterator[pa.Table]:
-        """The current rows with this id in any column, the latest day first. It skips damage."""
-        for reader in sorted(self.readers(parts), key=lambda each: -each.part.day):
+    def find(self, wanted: str, most_days: int) -> Iterator[pa.Table]:
+        """The current rows with this id in any column, of its latest days. It skips damage."""
+        days: set[int] = set()
+        for reader in sorted(self.readers(self.parts()), key=lambda each: -each.part.day):
+            if len(days) == most_days and reader.part.day not in days:
+                return
             with suppress(DamagedError):
                 if rows := reader.find(wanted):
+                    days.add(reader.part.day)
                     yield rows
 
     def next_number(self) -> int:
@@ -287,6 +321,13 @@ def drop_days(days: range, folder: Path, database: Database) -> int:
         if day_name(days.start) <= day.name < day_name(days.stop):
             shutil.rmtree(day)
     return count
+
+
+def latest_versions(rows: pa.Table) -> pa.Table:
+    """Of the rows with one lasting key, the last."""
+    keys = rows[KEY].to_numpy()
+    last = len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1]
+    return rows if len(last) == len(keys) else rows.take(np.sort(last))
 
 
 def digest_of(versions: Iterable[pa.Table]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-RETRY_S = 0.05
+FIRST_RETRY_S, RETRY_S = 0.001, 0.05
 
 
 @contextmanager
@@ -15,9 +15,10 @@ def locked(path: Path, waiting: Callable[[], None] = lambda: None) -> Iterator[N
     """`waiting` is called again and again while another holds the lock, and may raise."""
     handle = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
+        pause_s = FIRST_RETRY_S
         while not _acquire(handle):
             waiting()
-            time.sleep(RETRY_S)
+            time.sleep(pause_s := min(RETRY_S, 1.2 * pause_s))
         yield
     finally:
         os.close(handle)

@@ -56,12 +56,12 @@ def damage_report(damage: Sequence[str]) -> str:
 
 def conformed(schema: pa.Schema, rows: pa.Table) -> pa.Table:
     """Columns that were not yet known when the rows were stored are blank."""
-    known = set(rows.column_names)
+    known, count = dict(zip(rows.column_names, rows.columns, strict=True)), len(rows)
     columns = [
-        rows[it.name] if it.name in known else _blanks(it.type, len(rows).bit_length())[: len(rows)]
-        for it in schema
+        known[name] if name in known else _blanks(kind, count.bit_length()).slice(0, count)
+        for name, kind in zip(schema.names, schema.types, strict=True)
     ]
-    return pa.table(columns, schema=schema)
+    return pa.Table.from_arrays(columns, schema=schema)
 
 
 @lru_cache(64)

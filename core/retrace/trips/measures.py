@@ -26,7 +26,9 @@ def at_fixes(column: pa.ChunkedArray, fixes: np.ndarray) -> np.ndarray:
         offsets, values = offsets_of(chunk.value_lengths().to_numpy()), chunk.flatten()
         if len(values):
             first, last, here = offsets[:-1], offsets[1:] - 1, slice(done, done + len(chunk))
-            chosen = values.to_numpy(False)[np.minimum(first + fixes[..., here].clip(0), last)]
+            chosen = values.to_numpy(False)[
+                np.minimum(first + np.maximum(fixes[..., here], 0), last)
+            ]
             found[..., here] = np.where(last >= first, chosen, np.nan)
         done += len(chunk)
     return found

@@ -1,6 +1,6 @@
 """What the detectors share that learn a fleet's habits: samples, measures and scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +22,12 @@ WIDESPREAD_SHARE, WIDESPREAD_TRIPS = 0.2, 20
 def numbers(trips: pa.Table, name: str) -> np.ndarray:
     """A column in double precision, with NaN for its nulls."""
     return trips[name].to_numpy().astype(float)
+
+
+def looked_up(values: Mapping[int, float], keys: np.ndarray, otherwise: float) -> np.ndarray:
+    if not values:
+        return np.full(len(keys), otherwise)
+    return np.array([values.get(key, otherwise) for key in keys.tolist()], float)
 
 
 def is_usable(trips: pa.Table) -> np.ndarray:

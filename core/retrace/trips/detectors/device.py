@@ -1,7 +1,7 @@
 """The device detector: what a phone reports about its fixes shows that they are not from GPS."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from retrace.cases.evidence import Evidence, Table
 from retrace.cases.signals import Signal
+from retrace.engine.batches import Batches
 from retrace.trips.detectors import common, shared_devices
 from retrace.trips.detectors.base import Detection
 from retrace.trips.detectors.common import numbers
@@ -20,6 +21,8 @@ from retrace.trips.rows import filtered
 from retrace.trips.scan.fleet import FleetTrips
 from retrace.trips.scan.thresholds import WORTH_A_LOOK
 
+Signs = dict[str, np.ndarray]
+"""By the name of each sign, a number for each trip."""
 FAKE_GPS = "Fake GPS"
 FIELDS = ("mock_share", "accuracy_min", "altitude_missing", "speed_mean")
 # No phone's receiver claims less than a metre. A fleet in which few do has other receivers.
@@ -59,37 +62,40 @@ MEANINGS = {
 class Habits:
     """How many trips show each sign, and of how many that is known."""
 
-    fleet: pd.Series
+    fleet: dict[str, int]
     by_phone: pd.DataFrame
+    """With the columns `COUNTS`."""
 
     def share(self, name: str) -> float:
         return self.fleet[f"{name}_shown"] / max(1, self.fleet[f"{name}_known"])
 
-    def own_shares(self, signs: pd.DataFrame, name: str) -> np.ndarray:
-        """Among each phone's other trips. NaN if it has too few."""
-        shown, known = (signs[f"{name}_{count}"].to_numpy() for count in ("shown", "known"))
-        shown, known = shown - (signs[name].to_numpy() == 1), known - signs[name].notna().to_numpy()
-        return shown / np.where(known >= MIN_OWN_TRIPS, known, np.nan)
+    def own_shares(self, trips: pa.Table, signs: Signs) -> Signs:
+        """Among the other trips of each trip's phone. NaN if it has too few, or shows no sign."""
+        counts = np.full((len(COUNTS), len(trips)), np.nan)
+        if (shows := np.any([shown == 1 for shown in signs.values()], axis=0)).any():
+            phones = _phones(trips).filter(shows).to_numpy()
+            counts[:, shows] = self.by_phone.reindex(phones).to_numpy(float).T
+        return {
+            name: (shown - (signs[name] == 1)) / np.where(others >= MIN_OWN_TRIPS, others, np.nan)
+            for name, shown, known in zip(SIGNS, counts[::2], counts[1::2], strict=True)
+            for others in [known - ~np.isnan(signs[name])]
+        }
 
-    def signs_of(self, trips: pa.Table) -> pd.DataFrame:
-        """The trips' signs, with the counts of their phones."""
-        return _signs(trips).join(self.by_phone, on="phone")
-
-    def points(self, signs: pd.DataFrame) -> pd.DataFrame:
-        """For each trip and sign. NaN where the field is missing, or the fleet is too small."""
-        points = {}
+    def points(self, signs: Signs, own_shares: Signs) -> np.ndarray:
+        """A row for each sign. NaN where the field is missing, or the fleet is too small."""
+        points = []
         for name, sign in SIGNS.items():
             weight: float | np.ndarray = sign.points
             if name != "mock" and self.fleet[f"{name}_known"] < MIN_TRIPS:
                 weight = np.nan
-            elif name == "accuracy" and self.fleet.coarse < 0.1 * self.fleet.accuracy_known:
+            elif name == "accuracy" and self.fleet["coarse"] < 0.1 * self.fleet["accuracy_known"]:
                 weight = 0.0
             elif sign.is_habit_honest:
                 # It counts in full if the phone hardly ever shows it, and by half for a new phone.
-                own = np.nan_to_num(1 - 3 * self.own_shares(signs, name), nan=0.5).clip(0)
+                own = np.where(np.isnan(own_shares[name]), 0.5, 1 - 3 * own_shares[name]).clip(0)
                 weight = sign.points * own * (1 - self.share(name))
-            points[name] = signs[name] * weight
-        return pd.DataFrame(points)
+            points.append(signs[name] * weight)
+        return np.array(points)
 
 
 class DeviceDetector:
@@ -98,21 +104,22 @@ class DeviceDetector:
 
     def detect(self, fleet: FleetTrips, earlier: Sequence[Signal]) -> Detection:
         count, suspects = common.count_trips(fleet, partial(common.has_any, [*FIELDS, "device_id"]))
+        habits = fleet.learnt(self.name, partial(_learn, fleet.trips, count))
         if not suspects:
             return common.not_judged()
-        counts = fleet.trips.map(partial(_count_signs, SAMPLE_TRIPS / count)).collect().to_pandas()
-        totals = counts.drop(columns="phone").sum()
-        habits = Habits(totals, counts.groupby("phone")[COUNTS].sum())
-        found = common.map_suspects(fleet, partial(_showing_signs, habits)).sort_by("row")
-        signals = [_signal(habits, trip) for trip in found.to_pylist()]
-        notes = []
-        if totals.mock_known >= MIN_TRIPS and habits.share("mock") > 0.9:
+        totals, signals, notes = habits.fleet, [], []
+        if not fleet.is_live or _shows_a_sign(fleet.delivered.collect()):
+            if fleet.is_live:
+                habits = replace(_learn(fleet.sharing("device_id", "driver_id"), 1), fleet=totals)
+            found = common.map_suspects(fleet, partial(_showing_signs, habits)).sort_by("row")
+            signals = [_signal(habits, trip) for trip in found.to_pylist()]
+        if totals["mock_known"] >= MIN_TRIPS and habits.share("mock") > 0.9:
             signals = []
             notes.append(
                 "Nearly every trip has the mock-location flag, so the device's fields flag none. "
                 "Check what that column means."
             )
-        elif totals.suspects and max(totals[f"{name}_known"] for name in SIGNS) < MIN_TRIPS:
+        elif totals["suspects"] and max(totals[f"{name}_known"] for name in SIGNS) < MIN_TRIPS:
             notes.append(
                 f"Accuracy, altitude and speed are judged once {MIN_TRIPS} trips have them."
             )
@@ -150,7 +157,27 @@ def _has_fields(trips: pa.Table) -> np.ndarray:
     return common.has_any(FIELDS, trips) & common.is_usable(trips)
 
 
-def _signs(trips: pa.Table) -> pd.DataFrame:
+def _learn(trips: Batches, count: int) -> Habits:
+    """`count` of the trips have a device's fields."""
+    if not count:
+        return Habits(
+            dict.fromkeys([*COUNTS, "coarse", "suspects"], 0), pd.DataFrame(columns=COUNTS)
+        )
+    counts = trips.map(partial(_count_signs, SAMPLE_TRIPS / count)).collect().to_pandas()
+    return Habits(
+        counts.drop(columns="phone").sum().to_dict(), counts.groupby("phone")[COUNTS].sum()
+    )
+
+
+def _phones(trips: pa.Table) -> pa.ChunkedArray:
+    return pc.coalesce(trips["device_id"], trips["driver_id"])
+
+
+def _shows_a_sign(trips: pa.Table) -> bool:
+    return any((shown == 1).any() for shown in _signs(trips).values())
+
+
+def _signs(trips: pa.Table) -> Signs:
     """1 where a trip shows a sign, 0 where it does not, and NaN where that is unknown."""
     mock, best, missing, speed = (numbers(trips, name) for name in FIELDS)
     climb, worst = numbers(trips, "altitude_range"), numbers(trips, "accuracy_max")
@@ -166,12 +193,10 @@ def _signs(trips: pa.Table) -> pd.DataFrame:
         "no_speed": (moves & (speed == 0), speed),
     }
     usable = common.is_usable(trips)
-    columns = {
+    return {
         name: np.where(usable & ~np.isnan(field), shown, np.nan)
         for name, (shown, field) in signs.items()
     }
-    phone = pc.coalesce(trips["device_id"], trips["driver_id"])
-    return pd.DataFrame(columns | {"phone": phone.to_pandas()})
 
 
 def _count_signs(share: float, trips: pa.Table) -> pa.Table:
@@ -180,13 +205,13 @@ def _count_signs(share: float, trips: pa.Table) -> pa.Table:
         trips.select(COLUMNS), common.is_suspect(trips) | common.in_sample(trips, share)
     )
     signs = _signs(trips)
-    counts = {f"{name}_shown": signs[name].to_numpy() == 1 for name in SIGNS}
-    counts |= {f"{name}_known": ~np.isnan(signs[name].to_numpy()) for name in SIGNS}
+    counts = {f"{name}_shown": signs[name] == 1 for name in SIGNS}
+    counts |= {f"{name}_known": ~np.isnan(signs[name]) for name in SIGNS}
     counts["coarse"] = counts["accuracy_known"] & (
         numbers(trips, "accuracy_min") >= PHONE_ACCURACY_M
     )
     counts["suspects"] = _has_fields(trips) & common.is_suspect(trips)
-    table = pa.table(counts | {"phone": pa.array(signs.phone, pa.string())})
+    table = pa.table(counts | {"phone": _phones(trips)})
     sums = table.group_by("phone", use_threads=False).aggregate([(name, "sum") for name in counts])
     return sums.rename_columns([name.removesuffix("_sum") for name in sums.column_names])
 
@@ -194,15 +219,12 @@ def _count_signs(share: float, trips: pa.Table) -> pa.Table:
 def _showing_signs(habits: Habits, trips: pa.Table) -> pa.Table:
     """The suspects that are worth a look, with their signs and their phones' habits."""
     suspects = common.is_suspect(trips)
-    signs = habits.signs_of(trips)
-    points = habits.points(signs)
-    columns = {"row": trips["row"], "points": points.sum(axis=1).to_numpy()}
-    for name in SIGNS:
-        columns |= {
-            f"{name}_shown": signs[name].to_numpy(),
-            f"{name}_points": points[name].to_numpy(),
-        }
-        columns[f"{name}_phone"] = habits.own_shares(signs, name)
+    own_shares = habits.own_shares(trips, signs := _signs(trips))
+    points = habits.points(signs, own_shares)
+    columns = {"row": trips["row"], "points": np.nansum(points, axis=0)}
+    for name, its_points in zip(SIGNS, points, strict=True):
+        parts = {"shown": signs[name], "points": its_points, "phone": own_shares[name]}
+        columns |= {f"{name}_{part}": values for part, values in parts.items()}
     return pa.table(columns).filter(suspects & (_probability(columns["points"]) >= WORTH_A_LOOK))
 
 
@@ -227,7 +249,8 @@ def _signal(habits: Habits, trip: Mapping[str, Any]) -> Signal:
 
 
 def _usual_scores(habits: Habits, trips: pa.Table) -> np.ndarray:
-    points = habits.points(habits.signs_of(trips)).sum(axis=1, min_count=1).to_numpy()
+    each = habits.points(signs := _signs(trips), habits.own_shares(trips, signs))
+    points = np.where(np.isnan(each).all(axis=0), np.nan, np.nansum(each, axis=0))
     # Fewer missing altitudes than make a sign still rank a trip above one that lacks none.
     points = points + 0.2 * np.nan_to_num(numbers(trips, "altitude_missing"))
     has_device = trips["device_id"].is_valid().to_numpy() & common.is_usable(trips)

@@ -50,6 +50,8 @@ class OverlapDetector:
     def detect(self, fleet: FleetTrips, earlier: Sequence[Signal]) -> Detection:
         by_driver = np.column_stack([rows.to_numpy() for rows in fleet.simultaneous.columns])
         by_rider = two_cars.find(fleet)
+        if not (len(by_driver) or len(by_rider)):
+            return Detection([], _usual_scores)
         timeline = fleet.timeline(np.append(by_driver, by_rider))
         drivers, riders = (
             np.unique(timeline.ranks_of(rows.ravel()).reshape(-1, 2), axis=0)
@@ -63,7 +65,7 @@ class OverlapDetector:
         at_once = _unflagged(timeline, drivers[~follows], forgeries)
         signals = [
             replace(_signal(timeline, overlap), is_certain=True)
-            for overlap in _overlaps(timeline, _unstacked(timeline, at_once, suspects))
+            for overlap in _overlaps(timeline, _unstacked(fleet, timeline, at_once, suspects))
         ]
         riders = _unflagged(timeline, riders, [*earlier, *signals])
         jumped = _unflagged(timeline, drivers[follows], [*earlier, *signals])
@@ -71,7 +73,7 @@ class OverlapDetector:
             each for each in _overlaps(timeline, riders, may_be_pooled=False) if not each.together
         ]
         signals += [_in_two_cars(timeline, overlap) for overlap in apart]
-        if common.is_widespread(len(jumped), suspects):
+        if fleet.learnt("jumps are usual", lambda: common.is_widespread(len(jumped), suspects)):
             note = (
                 f"{len(jumped):,} trips begin too far from their driver's last one. "
                 "None is flagged for it: check that a driver's id stands for one car."
@@ -95,10 +97,12 @@ def _unflagged(timeline: Timeline, pairs: np.ndarray, signals: Sequence[Signal])
     return pairs[~is_flagged[pairs].any(axis=1)]
 
 
-def _unstacked(timeline: Timeline, pairs: np.ndarray, suspects: int) -> np.ndarray:
+def _unstacked(
+    fleet: FleetTrips, timeline: Timeline, pairs: np.ndarray, suspects: int
+) -> np.ndarray:
     has_no_trace = has_only_ends(timeline.trips)[pairs].any(axis=1)
     is_usual = has_no_trace.sum() > max(common.WIDESPREAD_TRIPS, STACKED_SHARE * suspects)
-    return pairs[~has_no_trace] if is_usual else pairs
+    return pairs[~has_no_trace] if fleet.learnt("orders are stacked", lambda: is_usual) else pairs
 
 
 def _overlaps(timeline: Timeline, pairs: np.ndarray, may_be_pooled: bool = True) -> list[Overlap]:

@@ -21,25 +21,20 @@ LOOK, PROBABILITY = 0.3, 0.8
 MAX_SHARED_DEVICES, MAX_SHARING_DRIVERS, MIN_DEVICES = 0.2, 0.3, 5
 PLACEHOLDER = r"(?i)^([0\W]*|-1|unknown|none|null|nan|n/?a|undefined|default|02:00:00:00:00:00)$"
 SHOWN = 10
+PEOPLE = ["device_id", "driver_id", "set_aside"]
 
 
 def find(fleet: FleetTrips) -> list[Signal]:
     """A signal on each driver who has a suspect trip on such a device."""
-    pairs = fleet.trips.map(_pairs).collect()
-    pairs = pairs.filter(pc.invert(pc.match_substring_regex(pairs["device_id"], PLACEHOLDER)))
-    uses = pairs.to_pandas().drop_duplicates()
-    accounts = uses.device_id.value_counts()
-    shared = accounts[accounts.between(MIN_ACCOUNTS, MAX_ACCOUNTS)]
-    sharing = uses.driver_id[uses.device_id.isin(accounts.index[accounts >= MIN_ACCOUNTS])]
-    if (
-        not len(shared)
-        or len(accounts) < MIN_DEVICES
-        or (accounts > 1).mean() > MAX_SHARED_DEVICES
-        or sharing.nunique()
-        > max(2 * FLAGGED_ACCOUNTS, MAX_SHARING_DRIVERS * uses.driver_id.nunique())
-    ):
+    uses = fleet.sharing("device_id", columns=PEOPLE).map(_pairs).collect()
+    own_share = fleet.learnt("own devices", lambda: _own_share(_real(uses)))
+    if own_share is None or len(uses) < MIN_ACCOUNTS:
         return []
-    trips = fleet.trips.map(partial(_trips_on, pa.array(shared.index, pa.string()))).collect()
+    accounts = _real(uses).device_id.value_counts()
+    if not len(shared := accounts[accounts.between(MIN_ACCOUNTS, MAX_ACCOUNTS)]):
+        return []
+    on_shared = partial(_trips_on, pa.array(shared.index, pa.string()))
+    trips = fleet.sharing("device_id").map(on_shared).collect()
     trips = trips.sort_by([("order_ms", "descending"), ("key", "ascending")]).to_pandas()
     signals: dict[str, Signal] = {}
     for device, theirs in sorted(trips.groupby("device_id"), key=lambda each: shared[each[0]]):
@@ -57,12 +52,26 @@ def find(fleet: FleetTrips) -> list[Signal]:
                 {
                     "device_accounts": len(latest),
                     "device_trips": theirs.driver_id.value_counts()[shown.driver_id].tolist(),
-                    "own_device_share": float((accounts == 1).mean()),
+                    "own_device_share": own_share,
                 },
                 has_match=False,
                 flags=tuple(own.row.tolist()) if is_flagged else (),
             )
     return list(signals.values())
+
+
+def _real(uses: pa.Table) -> pd.DataFrame:
+    is_placeholder = pc.match_substring_regex(uses["device_id"], PLACEHOLDER)
+    return uses.filter(pc.invert(is_placeholder)).to_pandas().drop_duplicates()
+
+
+def _own_share(uses: pd.DataFrame) -> float | None:
+    """The share of the devices with one account. None if drivers have no device of their own."""
+    accounts = uses.device_id.value_counts()
+    sharing = uses.driver_id[uses.device_id.isin(accounts.index[accounts >= MIN_ACCOUNTS])]
+    most_sharing = max(2 * FLAGGED_ACCOUNTS, MAX_SHARING_DRIVERS * uses.driver_id.nunique())
+    is_usual = (accounts > 1).mean() > MAX_SHARED_DEVICES or sharing.nunique() > most_sharing
+    return None if is_usual or len(accounts) < MIN_DEVICES else float((accounts == 1).mean())
 
 
 def explain(case: Mapping[str, Any], trips: pa.Table) -> list[Evidence]:

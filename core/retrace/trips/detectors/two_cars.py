@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.special import pdtr, pdtrc
 
-from retrace.engine.batches import partitions_for
+from retrace.engine.batches import Batches, partitions_for
 from retrace.trips.detectors import common
 from retrace.trips.keys import hash_text
 from retrace.trips.measures import times_s
@@ -34,20 +34,27 @@ def find(fleet: FleetTrips) -> np.ndarray:
     period = Period(suspects_ms.min(), suspects_ms.max()).widened(DAY_MS, DAY_MS)
     rides = fleet.trips.map(partial(_rides, period)).cache()
     count = rides.count()
+    if fleet.is_live and not len(overlapping_ranks(rides.collect().sort_by("begin"))):
+        return np.empty((0, 2), np.int64)
     found = rides.by_key(partitions_for(count), _overlapping).collect().to_pandas()
     pairs, found = found.pairs.sum(), found[found.earlier != found.later]
-    if len(found) and pairs >= MIN_PAIRS:
-        sample = rides.map(
-            lambda some: some.filter(some["sampled"].to_numpy() < SAMPLE_TRIPS / count)
-        )
-        expected = pairs * _chance_of_overlap(sample.collect())
-        # Riders cannot be in two cars, so their trips overlap far less often than at random.
-        # If they do so just as often, the ids do not stand for travellers.
-        is_chance = min(pdtr(len(found), expected), pdtrc(len(found) - 1, expected)) > CHANCE
-        if is_chance or len(found) > max(common.WIDESPREAD_TRIPS, MOST_SHARE * count):
-            found = found[:0]
+    if fleet.learnt("riders stay behind", partial(_stay_behind, rides, count, pairs, len(found))):
+        found = found[:0]
     found = found[found.is_suspect & (found.of_rider <= MOST_OF_ONE_RIDER)]
     return found[["earlier", "later"]].to_numpy()
+
+
+def _stay_behind(rides: Batches, count: int, pairs: float, overlaps: int) -> bool:
+    """Riders cannot be in two cars, so their trips overlap far less often than at random.
+
+    If they do so just as often, the ids do not stand for travellers.
+    """
+    if not overlaps or pairs < MIN_PAIRS:
+        return False
+    sample = rides.map(lambda some: some.filter(some["sampled"].to_numpy() < SAMPLE_TRIPS / count))
+    expected = pairs * _chance_of_overlap(sample.collect())
+    is_chance = min(pdtr(overlaps, expected), pdtrc(overlaps - 1, expected)) > CHANCE
+    return is_chance or overlaps > max(common.WIDESPREAD_TRIPS, MOST_SHARE * count)
 
 
 def _first_and_last(trips: pa.Table) -> pa.Table:

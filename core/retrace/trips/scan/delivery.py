@@ -141,9 +141,13 @@ def _usable(trips: pa.Table) -> pa.Table:
 def _new_rows(trips: pa.Table) -> pa.Table:
     trips = filtered(trips, trips["is_new"]).drop_columns(NOT_STORED)
     owners = hash_text(trips["driver_id"], np.zeros(len(trips), np.uint64)).view(np.int64)
-    # Rules read these two instead of the traces.
+    return with_day(with_measures(trips)).append_column("owner", [owners])
+
+
+def with_measures(trips: pa.Table) -> pa.Table:
+    """Adds `length_m` and `duration_s`, which rules read instead of the traces."""
     offsets, _, _, seconds = traces = traces_of(trips)
     duration_s = seconds[offsets[1:] - 1] - seconds[offsets[:-1]]
     for name, measure in (("length_m", lengths_m(traces)), ("duration_s", duration_s)):
         trips = trips.append_column(name, pa.array(measure.astype(np.float32), from_pandas=True))
-    return with_day(trips).append_column("owner", [owners])
+    return trips

@@ -43,7 +43,7 @@ def cases_of(
     }
     every = [signal for signals in likely.values() for signal in signals.values()]
     rows = [row for signal in every for row in (*_shown(signal), *signal.flags)]
-    trips = board.fleet.trips.take(np.array(rows, np.int64))
+    trips = board.fleet.take(np.array(rows, np.int64))
     snapshots = dict(zip(trips["row"].to_pylist(), snapshots_of(trips), strict=True))
     # A detector may look at an earlier trip only to understand a suspect.
     judged = set(trips["row"].filter(pc.or_(trips["is_suspect"], trips["follows_new"])).to_pylist())

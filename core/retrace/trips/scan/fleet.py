@@ -1,10 +1,12 @@
 """All the trips that one scan looks at, and what every detector may ask about them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,6 +22,7 @@ from retrace.trips.scan.retiming import on_one_clock, unfinished_retimings
 from retrace.trips.scan.simultaneous import overlapping, periods
 from retrace.trips.scan.timeline import Timeline
 
+Lesson = TypeVar("Lesson")
 # After a late delivery, up to this many later trips are all judged again, or as many as it has.
 # Of more, only those that have a signal already, or that may copy or overlap a late trip.
 ALL_JUDGED_AGAIN = 50_000
@@ -49,6 +52,41 @@ class FleetTrips:
     engine: Engine
     progress: Progress
     block_bytes: int
+    lessons: dict[str, Any] = field(default_factory=dict)
+    """What the detectors have learnt of the fleet, by name."""
+    is_live: ClassVar[bool] = False
+    """If so, `trips` has only those of the suspects' drivers and riders at about the same time."""
+
+    def learnt(self, name: str, learn: Callable[[], Lesson]) -> Lesson:
+        """What is usual in the fleet. A live score reuses what a pass over all trips has learnt."""
+        if name not in self.lessons:
+            self.lessons[name] = learn()
+        return self.lessons[name]
+
+    def updated(self, name: str, fresh: pd.DataFrame, by: str) -> pd.DataFrame:
+        """A table on all people, given the rows of the suspects' own. It counts `suspects`."""
+        if (known := self.lessons.get(name)) is not None:
+            others = known[~known[by].isin(fresh[by])].assign(suspects=0)
+            fresh = pd.concat([others, fresh], ignore_index=True)
+        self.lessons[name] = fresh
+        return fresh
+
+    def sharing(self, *roles: str, columns: list[str] | None = None) -> Batches:
+        """At least the trips that have a suspect's id in one of these roles, with these columns."""
+        return self.trips
+
+    def during(self, period: Period) -> Batches:
+        """At least the trips of this period."""
+        return self.trips
+
+    def take(self, rows: np.ndarray, columns: list[str] | None = None) -> pa.Table:
+        """The few trips with these rows, brought into this process."""
+        trips = self.trips.map(lambda some: some.select(columns)) if columns else self.trips
+        return trips.take(rows)
+
+    def matches_from_index(self) -> pa.Table | None:
+        """What the search for replays finds, if its indexes are kept."""
+        return None
 
     @cached_property
     def projection(self) -> Projection:
@@ -58,6 +96,8 @@ class FleetTrips:
     def simultaneous(self) -> pa.Table:
         """The rows, `earlier` and `later`, of each two trips that a driver has at the same time."""
         pairs = self.trips.map(periods).by_key(partitions_for(self.count), overlapping).collect()
+        if not len(pairs):
+            return pairs
         return pairs.filter(self.on_one_clock(*(rows.to_numpy() for rows in pairs.columns)))
 
     @property
@@ -71,8 +111,7 @@ class FleetTrips:
         return side[rows].to_numpy() * side[others].to_numpy() >= 0
 
     def timeline(self, rows: np.ndarray) -> Timeline:
-        """The few trips with these rows, brought into this process."""
-        return Timeline.of(self.trips.take(rows), self.projection)
+        return Timeline.of(self.take(rows), self.projection)
 
 
 @dataclass(frozen=True)

@@ -49,11 +49,21 @@ class Projection:
     def of(cls, trips: pa.Table) -> "Projection":
         origins = _origins(trips)[time_order(trips)]
         squares, square = np.unique(_squares(origins), return_inverse=True)
-        apart = squares[:, None] - squares
-        touching = (abs(unwrapped(apart.real, 0)) <= 1) & (abs(apart.imag) <= 1)
-        regions = connected_components(touching)[1].astype(np.int64)
+        regions = connected_components(_touch(squares[:, None] - squares))[1].astype(np.int64)
         _, firsts = np.unique(regions[square], return_index=True)
         return cls(squares, regions, origins[firsts].round())
+
+    def including(self, trips: pa.Table) -> "Projection":
+        """One that also knows where these trips start. No known square changes its region."""
+        squares, regions, centres = self.squares, self.regions, self.centres
+        origins = _origins(comparable(trips))
+        for origin in origins[~np.isin(_squares(origins), squares)]:
+            if (square := _squares(origin)) not in squares:
+                region = np.append(regions[_touch(squares - square)], len(centres))[0]
+                centres = np.append(centres, [origin.round()] * int(region == len(centres)))
+                at = squares.searchsorted(square)
+                squares, regions = np.insert(squares, at, square), np.insert(regions, at, region)
+        return Projection(squares, regions, centres)
 
     def region_of(self, trips: pa.Table) -> np.ndarray:
         return self.regions[np.searchsorted(self.squares, _squares(_origins(trips)))]
@@ -83,6 +93,10 @@ def _flatten(traces: Traces, centres: np.ndarray, east_m: np.ndarray, fixes: np.
 def _origins(trips: pa.Table) -> np.ndarray:
     lon, lat = (pc.list_element(trips[axis], 0).to_numpy() for axis in ("lon", "lat"))
     return lon + 1j * lat
+
+
+def _touch(apart: np.ndarray) -> np.ndarray:
+    return (abs(unwrapped(apart.real, 0)) <= 1) & (abs(apart.imag) <= 1)
 
 
 def _squares(places: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from retrace.cases.signals import Party, Signal
 from retrace.engine.batches import Kernel
 from retrace.trips.clocks import NONE, has_only_ends
 from retrace.trips.detectors.base import Detection, Detector, Scores
+from retrace.trips.detectors.common import looked_up
 from retrace.trips.detectors.registry import DETECTORS
 from retrace.trips.scan.fleet import FleetTrips
 from retrace.trips.scan.run import JUDGED, NO_TRACE, with_identity
@@ -60,8 +61,8 @@ class Scoreboard:
                     if row >= 0 and (row not in leading or signal.score > leading[row].score):
                         leading[row] = signal
         matched = [signal.match for signal in leading.values() if signal.match is not None]
-        ids = self.fleet.trips.map(lambda trips: trips.select(["row", "trip_id"]))
-        id_of = dict(zip(*ids.take(np.array(matched, np.int64)).to_pydict().values(), strict=True))
+        ids = self.fleet.take(np.array(matched, np.int64), ["row", "trip_id"])
+        id_of = dict(zip(*ids.to_pydict().values(), strict=True))
         found = [
             dict(
                 zip(
@@ -77,7 +78,7 @@ class Scoreboard:
                 _detector_scores,
                 detector.columns,
                 detection.usual_scores,
-                pd.Series(scores[name], dtype=float),
+                scores[name],
             )
             for name, (detector, detection) in self.detections.items()
         }
@@ -115,10 +116,10 @@ class Scoreboard:
 
 
 def _detector_scores(
-    columns: Iterable[str], usual: Scores, signalled: pd.Series, trips: pa.Table
+    columns: Iterable[str], usual: Scores, signalled: Mapping[int, float], trips: pa.Table
 ) -> np.ndarray:
     """NaN where the detector could not judge."""
-    scores = signalled.reindex(trips["row"].to_numpy()).to_numpy()
+    scores = looked_up(signalled, trips["row"].to_numpy(), np.nan)
     scores = np.where(np.isnan(scores), usual(trips), scores)
     return np.where(np.any([trips[name].is_null() for name in columns], axis=0), np.nan, scores)
 

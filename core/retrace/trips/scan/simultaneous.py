@@ -80,23 +80,24 @@ def overlapping(periods: pa.Table) -> pa.Table:
 
 def overlapping_ranks(periods: pa.Table) -> np.ndarray:
     """Of periods in order of time, the positions of each two that have one `key` and overlap."""
-    trips = periods.select(["begin", "end"]).to_pandas()
-    trips["owner"], trips["rank"] = _numbered(periods)[1], trips.index
-    # A trip can overlap the one before it, and with the earlier one that ends last.
-    last_ending = trips["rank"].where(trips.end == trips.groupby("owner").end.cummax())
-    partners = [
-        trips.groupby("owner")["rank"].shift(),
-        last_ending.groupby(trips.owner).ffill().groupby(trips.owner).shift(),
-    ]
-    chosen = [
-        partner[
-            np.minimum(trips.end.reindex(partner).to_numpy(), trips.end) - trips.begin
-            >= MIN_OVERLAP_S
-        ]
-        for partner in partners
-    ]
-    pairs = [np.column_stack([partner.to_numpy(int), partner.index]) for partner in chosen]
-    return np.unique(np.vstack(pairs), axis=0)
+    order, follows = _by_owner(periods)
+    begin, end = (periods[name].to_numpy()[order] for name in ("begin", "end"))
+    # A trip can overlap the one before it, and the earlier one that ends last.
+    ends_last = np.empty(len(order), np.int64)
+    ends_last[np.lexsort([end, np.cumsum(~follows)])] = np.arange(len(order))
+    is_record = ends_last == np.maximum.accumulate(ends_last)
+    last_ending = np.maximum.accumulate(np.arange(len(order)) * is_record)
+    later = np.flatnonzero(follows)
+    earlier, later = np.append(later - 1, last_ending[later - 1]), np.tile(later, 2)
+    overlap = np.minimum(end[earlier], end[later]) - begin[later] >= MIN_OVERLAP_S
+    pairs = order[np.column_stack([earlier, later])[overlap]]
+    return np.unique(pairs, axis=0) if len(pairs) else pairs
+
+
+def _by_owner(periods: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+    """The positions in order of `key` and time, and whether each follows one of its own key."""
+    order = np.argsort(keys := periods["key"].to_numpy(), kind="stable")
+    return order, np.append(False, keys[order[1:]] == keys[order[:-1]])[: len(order)]
 
 
 def _near_suspects(periods: pa.Table) -> pa.Table:
@@ -116,9 +117,8 @@ def _numbered(periods: pa.Table) -> tuple[int, np.ndarray]:
 
 def _too_far_apart(periods: pa.Table) -> np.ndarray:
     """The positions of each trip and its driver's next, if that follows it but is out of reach."""
-    driver = _numbered(periods)[1]
-    before = pd.Series(np.arange(len(driver))).groupby(driver).shift().dropna()
-    earlier, later = before.to_numpy(int), before.index.to_numpy()
+    order, follows = _by_owner(periods)
+    earlier, later = order[:-1][follows[1:]], order[follows]
 
     def of(ranks: np.ndarray, name: str) -> np.ndarray:
         return periods[name].to_numpy()[ranks]

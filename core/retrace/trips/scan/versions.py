@@ -44,17 +44,20 @@ def trip_schema() -> pa.Schema:
 
 
 def stamped(schema: pa.Schema, delivery: int, period: Period | None, trips: pa.Table) -> pa.Table:
-    """A dataset's trips as those of a delivery, each taken for a trip that is new to the fleet."""
+    """A dataset's trips as those of a delivery, each taken for a trip that is new to the fleet.
+
+    One that was scored live has its `lasting_key` already.
+    """
     none = np.zeros(len(trips), np.int64)
     columns = {
-        "lasting_key": trips["key"],
+        "lasting_key": trips["lasting_key" if "lasting_key" in trips.column_names else "key"],
         "version": versions_of(trips),
         "delivery": none + delivery,
         "arrival": trips["row"].to_numpy() + (delivery << ARRIVAL_BITS),
     }
-    trips = put_in_order(period, trips)
-    for name, column in (columns | {"retimed_from": none, "retimed_by_ms": none}).items():
-        trips = trips.append_column(name, pa.array(np.asarray(column)))
+    trips = put_in_order(period, trips.drop_columns({*ADDED.names} & {*trips.column_names}))
+    columns |= {"retimed_from": none, "retimed_by_ms": none}
+    trips = pa.table([*trips.columns, *columns.values()], [*trips.column_names, *columns])
     return conformed(schema, trips)
 
 
@@ -63,8 +66,8 @@ def versions_of(trips: pa.Table) -> np.ndarray:
     versions = np.zeros(len(trips), np.uint64)
     for name in set(trips.column_names) - NOT_CONTENT:
         if (column := trips[name]).null_count < len(column):
-            seed = pd.util.hash_array(np.array([name], object))
-            versions += pd.util.hash_array(_bits(column) + seed) * column.is_valid().to_numpy()
+            hashes = pd.util.hash_array(_bits(column) + _seed(name))
+            versions += hashes * column.is_valid().to_numpy() if column.null_count else hashes
     return versions.view(np.int64)
 
 
@@ -90,6 +93,11 @@ def snapshots_of(trips: pa.Table) -> list[Snapshot]:
 
 def trips_of(snapshots: Sequence[Snapshot]) -> pa.Table:
     return pa.Table.from_pylist(list(snapshots), trip_schema())
+
+
+@cache
+def _seed(name: str) -> np.ndarray:
+    return pd.util.hash_array(np.array([name], object))
 
 
 def _bits(column: pa.ChunkedArray) -> np.ndarray:

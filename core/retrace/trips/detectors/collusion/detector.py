@@ -24,6 +24,7 @@ FARM = "Farmed trips"
 MIN_TRIPS, SAMPLE_TRIPS, SHOWN = 100, 20_000, 20
 # A tiny trip is no longer than this share of the fleet's median one, nor than this.
 TINY_SHARE, TINY_M = 0.35, 2_000.0
+PEOPLE = ["driver_id", "rider_id", "set_aside", "is_suspect"]
 FIGURES = ["trips", "expected", "rider_trips", "tiny", "soon", "days", "bonus", "regular_share"]
 
 
@@ -34,25 +35,25 @@ class CollusionDetector:
 
     def detect(self, fleet: FleetTrips, earlier: Sequence[Signal]) -> Detection:
         count, suspects = common.count_trips(fleet, has_pair)
+        usual = fleet.learnt(self.name, partial(_learn, fleet, count))
         if not suspects:
             return common.not_judged()
-        if count < MIN_TRIPS:
+        if not usual:
             return common.not_judged(
                 f"Collusion is judged once the fleet has {MIN_TRIPS} trips with a rider."
             )
-        sample = fleet.trips.map(partial(_sample, SAMPLE_TRIPS / count)).collect().to_pandas()
-        tiny_m = min(TINY_M, TINY_SHARE * sample.size_m.median())
-        usual_bonus = sample.bonus.fillna(0).sort_values().mean()
-        drivers = fleet.trips.map(
-            lambda some: common.count_by_driver(some, has_pair(some))
-        ).collect()
+        if fleet.is_live and not _may_be_bonded(fleet, usual["tiny_m"]):
+            return Detection([], partial(_usual_scores, {}))
+        own = fleet.sharing("driver_id", columns=PEOPLE)
+        drivers = own.map(lambda some: common.count_by_driver(some, has_pair(some))).collect()
         drivers = drivers.append_column("driver", [hashes(drivers["driver_id"])]).to_pandas()
-        meetings = fleet.trips.map(partial(pairs.meetings, tiny_m))
+        drivers = fleet.updated("drivers with riders", drivers, "driver")
+        meetings = fleet.sharing("rider_id").map(partial(pairs.meetings, usual["tiny_m"]))
         met = meetings.by_key(partitions_for(count), pairs.summed_up).collect().to_pandas()
-        bonded = farms.judge(met, drivers.groupby("driver").trips.sum(), usual_bonus)
-        usual = {"tiny_m": tiny_m, "usual_tiny": (sample.size_m < tiny_m).mean()}
+        met = fleet.updated("pairs", met, "rider")
+        bonded = farms.judge(met, drivers.groupby("driver").trips.sum(), usual["usual_bonus"])
         accused = bonded[(bonded.score > 0) & (bonded.suspects > 0)]
-        signals = _signals(fleet, accused, usual | {"usual_bonus": usual_bonus})
+        signals = _signals(fleet, accused, usual)
 
         # Short of a signal, a pair ranks by its trips, of which tiny and rapid ones count double.
         strength = (bonded.trips + bonded.tiny + bonded.soon) / (4 * farms.MIN_TRIPS)
@@ -63,7 +64,7 @@ class CollusionDetector:
         judged = drivers[drivers.suspects > 0].drop_duplicates("driver").set_index("driver_id")
         return Detection(
             common.yielding_to(earlier, signals),
-            partial(_usual_scores, scores),
+            partial(_usual_scores, scores.to_dict()),
             judged.driver.map(highest).fillna(_lowest()),
         )
 
@@ -115,6 +116,29 @@ def _timeline(hours: np.ndarray, expected: float) -> list[Chart]:
     return [Chart("Hours since their first trip", "Trips so far", hours, lines)]
 
 
+def _learn(fleet: FleetTrips, count: int) -> dict[str, float] | None:
+    """From the fleet's `count` trips with a driver and a rider."""
+    if count < MIN_TRIPS:
+        return None
+    sample = fleet.trips.map(partial(_sample, SAMPLE_TRIPS / count)).collect().to_pandas()
+    tiny_m = min(TINY_M, TINY_SHARE * sample.size_m.median())
+    return {
+        "tiny_m": tiny_m,
+        "usual_tiny": (sample.size_m < tiny_m).mean(),
+        "usual_bonus": sample.bonus.fillna(0).sort_values().mean(),
+    }
+
+
+def _may_be_bonded(fleet: FleetTrips, tiny_m: float) -> bool:
+    """Whether any suspect's driver and rider have enough trips together to matter."""
+    trips = fleet.sharing("rider_id", columns=PEOPLE).collect()
+    _, pair, counts = np.unique(pair_hashes(trips), return_inverse=True, return_counts=True)
+    together = counts[pair][common.is_suspect(trips) & has_pair(trips)].max(initial=0)
+    if together == farms.MIN_PAIR_TRIPS - 1:  # That is enough only for tiny trips.
+        return bool((sizes_m(fleet.delivered.collect()) < tiny_m).any())
+    return bool(together >= farms.MIN_PAIR_TRIPS)
+
+
 def _sample(share: float, trips: pa.Table) -> pa.Table:
     trips = trips.select(pairs.COLUMNS).filter(has_pair(trips) & common.in_sample(trips, share))
     return pa.table({"size_m": sizes_m(trips), "bonus": common.numbers(trips, "bonus")})
@@ -133,7 +157,7 @@ def _trips_of(wanted: np.ndarray, trips: pa.Table) -> pa.Table:
 def _signals(fleet: FleetTrips, accused: pd.DataFrame, usual: dict[str, float]) -> list[Signal]:
     if not len(accused):
         return []
-    trips = fleet.trips.map(partial(_trips_of, accused.pair.to_numpy())).collect()
+    trips = fleet.sharing("rider_id").map(partial(_trips_of, accused.pair.to_numpy())).collect()
     theirs = (
         trips.sort_by([("order_ms", "ascending"), ("key", "ascending")]).to_pandas().groupby("pair")
     )
@@ -181,6 +205,6 @@ def _lowest() -> float:
     return float(common.ranking_scores(np.zeros(1))[0])
 
 
-def _usual_scores(by_pair: pd.Series, trips: pa.Table) -> np.ndarray:
-    scores = by_pair.reindex(pair_hashes(trips), fill_value=_lowest()).to_numpy()
+def _usual_scores(by_pair: Mapping[int, float], trips: pa.Table) -> np.ndarray:
+    scores = common.looked_up(by_pair, pair_hashes(trips), _lowest())
     return np.where(has_pair(trips), scores, np.nan)

@@ -40,39 +40,33 @@ class DetourDetector:
 
     def detect(self, fleet: FleetTrips, earlier: Sequence[Signal]) -> Detection:
         count, suspects = common.count_trips(fleet, has_length)
+        lengths = fleet.learnt(self.name, partial(_learn, fleet, count))
         if not suspects:
             return common.not_judged()
-        if count < MIN_TRIPS:
+        if not lengths:
             return common.not_judged(
                 f"Detours are judged once the fleet has {MIN_TRIPS} trips to learn routes from."
             )
-        sample = fleet.trips.map(partial(_sample, SAMPLE_TRIPS / count)).collect().sort_by("key")
-        first, last = (
-            sample[f"{end}_lon"].to_numpy() + 1j * sample[f"{end}_lat"].to_numpy() for end in "ab"
-        )
-        routes = Routes(first, last, sample["length_m"].to_numpy())
-        lengths = UsualLengths.learn(routes, sample["row"].to_numpy())
         scores = partial(_usual_scores, lengths)
+        if fleet.is_live and not _has_detour(lengths, fleet.delivered.collect()):
+            return Detection([], scores)
 
         # An invented or padded trace is no evidence of where its driver went.
         false = np.array(list(common.flagged_rows(earlier)), np.int64)
         kernel = partial(_measure, lengths, false, COUNTED_TRIPS / count)
-        counts, found = (each.collect().to_pandas() for each in fleet.trips.split(kernel, 2))
-        drivers = counts.groupby("driver_id").sum()
+        measured = fleet.sharing("driver_id").split(kernel, 2)
+        counts, found = (each.collect().to_pandas() for each in measured)
+        found = found.assign(excess_m=found.length_m - found.usual_m)
+        found = found.sort_values(["excess_m", "key"], ascending=False)
+        drivers = fleet.updated("detours", _by_driver(counts, found), "driver_id")
+        drivers = drivers.set_index("driver_id")
         if len(drivers) < MIN_DRIVERS:
             note = f"A driver's detours are judged once the fleet has {MIN_DRIVERS} drivers."
             return Detection([], scores, notes=(note,) * bool(len(drivers)))
-        found = found.assign(excess_m=found.length_m - found.usual_m)
-        found = found.sort_values(["excess_m", "key"], ascending=False)
-        counted = found
-        for same in ("route", "shifted_route", "rider_id"):
-            is_repeat = counted.groupby(["driver_id", same]).cumcount() >= MOST_ON_ONE_ROUTE
-            counted = counted[~is_repeat]
-        detours = counted.driver_id.value_counts().reindex(drivers.index, fill_value=0).to_numpy()
-        chances = HIGHEST * habit_probabilities(detours, drivers.trips.to_numpy())
-        is_enough = (detours >= MIN_DETOURS) & (drivers.trips >= MIN_OWN_TRIPS)
+        chances = HIGHEST * habit_probabilities(*drivers[["counted", "trips"]].to_numpy().T)
+        is_enough = (drivers.counted >= MIN_DETOURS) & (drivers.trips >= MIN_OWN_TRIPS)
         drivers["score"] = np.where(is_enough, chances, chances * WORTH_A_LOOK)
-        peers = len(found) / drivers.trips.sum()
+        peers = drivers.detours.sum() / drivers.trips.sum()
         drivers = drivers[drivers.suspects > 0]
         accused = found[found.driver_id.isin(drivers.index[drivers.score >= WORTH_A_LOOK])]
         signals = [
@@ -114,6 +108,33 @@ class DetourDetector:
             *common.routes_map(trips, names),
             Table(pd.DataFrame(table)),
         ]
+
+
+def _learn(fleet: FleetTrips, count: int) -> UsualLengths | None:
+    """From the fleet's `count` trips that have a length."""
+    if count < MIN_TRIPS:
+        return None
+    sample = fleet.trips.map(partial(_sample, SAMPLE_TRIPS / count)).collect().sort_by("key")
+    first, last = (
+        sample[f"{end}_lon"].to_numpy() + 1j * sample[f"{end}_lat"].to_numpy() for end in "ab"
+    )
+    routes = Routes(first, last, sample["length_m"].to_numpy())
+    return UsualLengths.learn(routes, sample["row"].to_numpy())
+
+
+def _has_detour(lengths: UsualLengths, trips: pa.Table) -> bool:
+    routes = Routes.of(trips)
+    return bool(usual.is_detour(routes.length_m, lengths.of(routes)[0]).any())
+
+
+def _by_driver(counts: pd.DataFrame, detours: pd.DataFrame) -> pd.DataFrame:
+    """Each driver's `trips`, `suspects` and `detours`, and how many of those are `counted`."""
+    drivers, counted = counts.groupby("driver_id").sum(), detours
+    for same in ("route", "shifted_route", "rider_id"):
+        counted = counted[~(counted.groupby(["driver_id", same]).cumcount() >= MOST_ON_ONE_ROUTE)]
+    for name, theirs in (("detours", detours), ("counted", counted)):
+        drivers[name] = theirs.driver_id.value_counts().reindex(drivers.index, fill_value=0)
+    return drivers.reset_index()
 
 
 def _sample(share: float, trips: pa.Table) -> pa.Table:

@@ -1,9 +1,9 @@
 """What each trip was billed, beside what its positions and its clock measure."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -32,8 +32,38 @@ def has_bill(trips: pa.Table) -> np.ndarray:
     return has_any(BILLED, trips) & pc.is_in(trips["set_aside"], judged).to_numpy()
 
 
-def bills_of(trips: pa.Table) -> pd.DataFrame:
-    """A row for each trip. `traced_m` and `clock_s` are NaN where nothing was measured."""
+@dataclass(frozen=True)
+class Bills:
+    """Each array has an entry for each trip."""
+
+    row: np.ndarray
+    tariff: np.ndarray
+    driver: pa.ChunkedArray
+    place: np.ndarray
+    start_s: np.ndarray
+    fare: np.ndarray
+    surge: np.ndarray
+    billed_m: np.ndarray
+    billed_s: np.ndarray
+    traced_m: np.ndarray
+    """This and `clock_s` are NaN where nothing was measured."""
+    clock_s: np.ndarray
+    unseen_m: np.ndarray
+    has_wild_fix: np.ndarray
+    charged_m: np.ndarray
+    charged_s: np.ndarray
+    is_guessed: np.ndarray
+    """Two ends, or a planner's route with no clock, do not show the way that was driven."""
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Bills":
+        at = np.arange(len(self))[chosen]
+        return Bills(*(column.take(at) for column in vars(self).values()))
+
+
+def bills_of(trips: pa.Table) -> Bills:
     traces, has_route = traces_of(trips), fix_counts(trips) > 1
     is_traced = has_route & ~has_only_ends(trips)
     length_m = np.where(has_route, lengths_m(traces), np.nan)
@@ -44,27 +74,24 @@ def bills_of(trips: pa.Table) -> pd.DataFrame:
     driven_m = length_m * np.where(is_traced, 1, ROAD_TO_STRAIGHT_LINE)
     is_metered = (billed_m > 0) & ~(billed_m < 0.8 * length_m)
     charged_m = np.where(is_metered, billed_m, driven_m)
-    return pd.DataFrame(
-        {
-            "row": trips["row"].to_numpy(),
-            "key": trips["key"].to_numpy(),
-            "tariff": trips["tariff"].fill_null("").to_pandas(),
-            "driver": trips["driver_id"].to_pandas(),
-            "place": places_along(trips, 0)[0],
-            "start_s": starts_s(trips),
-            "fare": np.nan_to_num(numbers(trips, "fare"), nan=np.nan, posinf=np.nan, neginf=np.nan),
-            "surge": np.fmax(1, numbers(trips, "surge")),
-            "billed_m": billed_m,
-            "billed_s": billed_s,
-            "traced_m": np.where(is_traced, length_m, np.nan),
-            "unseen_m": _unseen_m(traces) if np.isfinite(billed_m).any() else 0.0,
-            "has_wild_fix": trips["fixes_wild"].to_numpy() > 0,
-            "clock_s": clock_s,
-            "charged_m": np.where(charged_m >= SHORTEST_M, charged_m, np.nan),
-            # Two ends, or a planner's route with no clock, do not show the way that was driven.
-            "is_guessed": ~is_metered & pc.equal(trips["clock"], NONE).to_numpy(),
-            "charged_s": np.where(billed_s > 0, billed_s, clock_s),
-        }
+    fares = numbers(trips, "fare")
+    return Bills(
+        row=trips["row"].to_numpy(),
+        tariff=trips["tariff"].fill_null("").to_numpy(),
+        driver=trips["driver_id"],
+        place=places_along(trips, 0)[0],
+        start_s=starts_s(trips),
+        fare=np.where(np.isfinite(fares), fares, np.nan),
+        surge=np.fmax(1, numbers(trips, "surge")),
+        billed_m=billed_m,
+        billed_s=billed_s,
+        traced_m=np.where(is_traced, length_m, np.nan),
+        clock_s=clock_s,
+        unseen_m=_unseen_m(traces) if np.isfinite(billed_m).any() else np.zeros(len(trips)),
+        has_wild_fix=trips["fixes_wild"].to_numpy() > 0,
+        charged_m=np.where(charged_m >= SHORTEST_M, charged_m, np.nan),
+        charged_s=np.where(billed_s > 0, billed_s, clock_s),
+        is_guessed=~is_metered & pc.equal(trips["clock"], NONE).to_numpy(),
     )
 
 

@@ -16,13 +16,14 @@ from retrace.engine.batches import partitions_for
 from retrace.trips.detectors import common
 from retrace.trips.detectors.base import Detection
 from retrace.trips.detectors.fare import meters, tariffs
-from retrace.trips.detectors.fare.bills import Excess, bills_of, has_bill
+from retrace.trips.detectors.fare.bills import Bills, Excess, bills_of, has_bill
 from retrace.trips.detectors.fare.meters import Meter
 from retrace.trips.detectors.fare.surges import NEAR_S, surges
 from retrace.trips.detectors.fare.tariffs import Tariffs
 from retrace.trips.detectors.wording import distance, duration
 from retrace.trips.measures import starts_s
 from retrace.trips.scan.fleet import FleetTrips
+from retrace.trips.scan.period import Period
 
 DISTANCE, TIME, FARE = "Overstated distance", "Overstated time", "Overcharged fare"
 CHECKS = {"distance": DISTANCE, "time": TIME, "fare": FARE}
@@ -46,11 +47,11 @@ class Billing:
     tariffs: Tariffs
 
     @classmethod
-    def learn(cls, bills: pd.DataFrame) -> "Billing":
+    def learn(cls, bills: Bills) -> "Billing":
         odometer = Meter.learn(bills.billed_m, bills.traced_m)
         return cls(odometer, Meter.learn(bills.billed_s, bills.clock_s), Tariffs.learn(bills))
 
-    def check(self, bills: pd.DataFrame) -> dict[str, Excess]:
+    def check(self, bills: Bills) -> dict[str, Excess]:
         checks = {"distance": self.odometer.distances(bills)} if self.odometer else {}
         checks |= {"time": self.timer.durations(bills)} if self.timer else {}
         return checks | ({"fare": self.tariffs.fares(bills)} if self.tariffs.tariffs else {})
@@ -62,28 +63,23 @@ class FareDetector:
 
     def detect(self, fleet: FleetTrips, earlier: Sequence[Signal]) -> Detection:
         count, suspects = common.count_trips(fleet, has_bill)
-        if not suspects:
-            return common.not_judged()
-        sample = fleet.trips.map(partial(_sample, SAMPLE_TRIPS / count)).collect()
-        billing = Billing.learn(bills_of(sample.sort_by("key")))
-        notes = []
-        if sample["fare"].null_count < len(sample) and not billing.tariffs.tariffs:
-            notes.append(f"Fares are judged once a tariff has {tariffs.MIN_TRIPS} fares.")
-        if not (billing.odometer or billing.timer or billing.tariffs.tariffs):
-            few = f"Meters are judged once {meters.MIN_TRIPS} trips have one, and a trace or clock."
-            return common.not_judged(*notes or [few])
-        found = common.map_suspects(fleet, partial(_beyond_limits, billing)).to_pandas()
-        found = _without_surges(fleet, billing, found.sort_values("row", ignore_index=True))
+        billing, notes = fleet.learnt(self.name, partial(_learn, fleet, count))
+        if not (suspects and billing):
+            return common.not_judged(*notes * bool(suspects))
+        usual = partial(_usual_scores, billing)
+        if not (beyond := common.map_suspects(fleet, partial(_beyond_limits, billing))):
+            return Detection([], usual, notes=notes)
+        found = _without_surges(fleet, billing, beyond.sort_by("row").to_pandas())
         for check in CHECKS:
-            if common.is_widespread(many := (found[f"{check}_strength"] > 1).sum(), suspects):
+            many = (found[f"{check}_strength"] > 1).sum()
+            if fleet.learnt(f"{check} is off", partial(common.is_widespread, many, suspects)):
                 found[f"{check}_strength"] = np.nan
-                notes.append(
+                notes += (
                     f"The billed {check} of {many:,} trips is far above what is usual in this "
-                    "fleet. None is flagged for it: check the column's unit."
+                    "fleet. None is flagged for it: check the column's unit.",
                 )
         signals = [signal for bill in found.to_dict("records") if (signal := _signal(bill))]
-        usual = partial(_usual_scores, billing)
-        return Detection(common.yielding_to(earlier, signals), usual, notes=tuple(notes))
+        return Detection(common.yielding_to(earlier, signals), usual, notes=notes)
 
     def explain(self, case: Mapping[str, Any], trips: pa.Table) -> list[Evidence]:
         rows = [
@@ -95,11 +91,25 @@ class FareDetector:
         return [Table(table, MEANINGS), *common.routes_map(trips[:1], ["This trip"])]
 
 
+def _learn(fleet: FleetTrips, count: int) -> tuple[Billing | None, tuple[str, ...]]:
+    """From the fleet's `count` trips with a bill. The notes say what could not be learnt."""
+    few = f"Meters are judged once {meters.MIN_TRIPS} trips have one, and a trace or clock."
+    if not count:
+        return None, (few,)
+    sample = fleet.trips.map(partial(_sample, SAMPLE_TRIPS / count)).collect()
+    billing = Billing.learn(bills_of(sample.sort_by("key")))
+    lacks_tariff = sample["fare"].null_count < len(sample) and not billing.tariffs.tariffs
+    notes = (f"Fares are judged once a tariff has {tariffs.MIN_TRIPS} fares.",) * lacks_tariff
+    if billing.odometer or billing.timer or billing.tariffs.tariffs:
+        return billing, notes
+    return None, notes or (few,)
+
+
 def _sample(share: float, trips: pa.Table) -> pa.Table:
     return trips.select(COLUMNS).filter(has_bill(trips) & common.in_sample(trips, share))
 
 
-def _bills(trips: pa.Table, chosen: np.ndarray) -> pd.DataFrame:
+def _bills(trips: pa.Table, chosen: np.ndarray) -> Bills:
     return bills_of(trips if chosen.all() else trips.select(COLUMNS).filter(chosen))
 
 
@@ -107,7 +117,7 @@ def _beyond_limits(billing: Billing, trips: pa.Table) -> pa.Table:
     """The suspects that fail a check, with the amounts of all checks."""
     bills = _bills(trips, has_bill(trips) & common.is_suspect(trips))
     checks, unknown = billing.check(bills), Excess(*np.full((3, len(bills)), np.nan))
-    columns = {name: bills[name].to_numpy() for name in ("row", "start_s", "traced_m", "clock_s")}
+    columns = {name: getattr(bills, name) for name in ("row", "start_s", "traced_m", "clock_s")}
     for check in CHECKS:
         excess = checks.get(check, unknown)
         amounts = excess._asdict() | {"strength": excess.strength}
@@ -122,7 +132,8 @@ def _without_surges(fleet: FleetTrips, billing: Billing, found: pd.DataFrame) ->
         return found
     slots = np.unique(np.floor(high.start_s.to_numpy() / NEAR_S) + np.array([[-1], [0], [1]]))
     kernel = partial(_around, billing.tariffs, slots, high.row.to_numpy())
-    around = fleet.trips.flat_map(
+    period = Period(int(1000 * NEAR_S * slots[0]), int(1000 * NEAR_S * (slots[-1] + 1)))
+    around = fleet.during(period).flat_map(
         lambda number, trips: [(number, kernel(trips))] if _in_slots(slots, trips).any() else []
     )
     factors = around.by_key(partitions_for(fleet.count), _surges).collect().to_pandas()
@@ -140,14 +151,14 @@ def _in_slots(slots: np.ndarray, trips: pa.Table) -> np.ndarray:
 def _around(known: Tariffs, slots: np.ndarray, high: np.ndarray, trips: pa.Table) -> pa.Table:
     """The trips of these half-hours, under their day as `key`. Those near midnight are in both."""
     bills = _bills(trips, has_bill(trips) & _in_slots(slots, trips))
-    place, start_s = bills.place.to_numpy(), bills.start_s.to_numpy()
+    place, start_s = bills.place, bills.start_s
     columns = {"row": bills.row, "start_s": start_s, "lon": place.real, "lat": place.imag}
-    columns |= {"driver": pa.array(bills.driver, pa.string())}
-    table = pa.table(columns | {"ratio": bills.fare.to_numpy() / known.fares(bills).expected})
+    columns |= {"driver": bills.driver}
+    table = pa.table(columns | {"ratio": bills.fare / known.fares(bills).expected})
     before, day, after = (
         np.floor((start_s + shift_s) / 86_400).astype(np.int64) for shift_s in (-NEAR_S, 0, NEAR_S)
     )
-    own = table.append_column("key", [day]).append_column("is_high", [bills.row.isin(high)])
+    own = table.append_column("key", [day]).append_column("is_high", [np.isin(bills.row, high)])
     guest = table.append_column("key", [before + after - day])
     guest = guest.append_column("is_high", [np.zeros(len(day), bool)]).filter(before != after)
     return pa.concat_tables([own, guest])

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from retrace.trips.detectors.fare.bills import Excess
+from retrace.trips.detectors.fare.bills import Bills, Excess
 
 MIN_TRIPS, TRIPS_PER_BAND, MAX_BANDS = 20, 200, 6
 # The limit is this many times as far above the median as the quantile is: about 4 standard
@@ -30,30 +29,30 @@ class Meter:
     reaches: np.ndarray
 
     @classmethod
-    def learn(cls, billed: pd.Series, measured: pd.Series) -> "Meter | None":
+    def learn(cls, billed: np.ndarray, measured: np.ndarray) -> "Meter | None":
         known = (billed > 0) & (measured > 0)
         if known.sum() < MIN_TRIPS:
             return None
-        sizes, ratios = measured[known].to_numpy(), np.log(billed[known] / measured[known])
+        sizes, ratios = measured[known], np.log(billed[known] / measured[known])
         count = np.clip(len(sizes) // TRIPS_PER_BAND, 1, MAX_BANDS)
         bands = np.array_split(np.argsort(sizes, kind="stable"), count)
-        rows = [(np.median(sizes[band]), *spread_of(ratios.to_numpy()[band])) for band in bands]
+        rows = [(np.median(sizes[band]), *spread_of(ratios[band])) for band in bands]
         return cls(*np.array(rows).T)
 
-    def distances(self, bills: pd.DataFrame) -> Excess:
+    def distances(self, bills: Bills) -> Excess:
         billed, expected, limit = self._excess(bills.billed_m, bills.traced_m, LEAST_EXCESS_M)
-        limit = np.maximum(limit, expected + LEAST_EXCESS_M + bills.unseen_m.to_numpy())
+        limit = np.maximum(limit, expected + LEAST_EXCESS_M + bills.unseen_m)
         # The meter of a phone may have counted a wild fix, which the cleaned trace no longer has.
-        is_in_doubt = bills.has_wild_fix.to_numpy() & (billed > limit)
+        is_in_doubt = bills.has_wild_fix & (billed > limit)
         return Excess(billed, expected, np.where(is_in_doubt, np.nan, limit))
 
-    def durations(self, bills: pd.DataFrame) -> Excess:
+    def durations(self, bills: Bills) -> Excess:
         return self._excess(bills.billed_s, bills.clock_s, LEAST_EXCESS_S)
 
-    def _excess(self, billed: pd.Series, measured: pd.Series, least: float) -> Excess:
-        sizes = measured.to_numpy()
+    def _excess(self, billed: np.ndarray, measured: np.ndarray, least: float) -> Excess:
+        sizes = measured
         expected = sizes * np.exp(np.interp(sizes, self.sizes, self.medians))
         ratio = np.exp(np.interp(sizes, self.sizes, self.reaches)).clip(LEAST_RATIO)
         # Below the shortest band, its margin holds as an amount and no longer as a ratio.
         least = max(least, self.sizes[0] * np.exp(self.medians[0]) * np.expm1(self.reaches[0]))
-        return Excess(billed.to_numpy(), expected, np.maximum(expected * ratio, expected + least))
+        return Excess(billed, expected, np.maximum(expected * ratio, expected + least))

@@ -1,11 +1,11 @@
 """The tariffs that a fleet's fares show: a price for distance and time, and flat rates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from retrace.trips.detectors.fare.bills import Excess
+from retrace.trips.detectors.fare.bills import Bills, Excess
 from retrace.trips.detectors.fare.meters import spread_of
 from retrace.trips.measures import apart_m
 
@@ -28,11 +28,11 @@ class Formula:
     lowest: float
 
     @classmethod
-    def fit(cls, bills: pd.DataFrame, fares: np.ndarray) -> "Formula":
+    def fit(cls, bills: Bills, fares: np.ndarray) -> "Formula":
         """By least absolute deviations, relative to the fare, so wrong fares hardly count."""
         shares = [0.1, 0.5, 0.9] if len(bills) >= TRIPS_PER_TIER else []
         tiers_m = np.quantile(bills.charged_m, shares)
-        paces = (bills.charged_s / bills.charged_m).dropna()
+        paces = pd.Series(bills.charged_s / bills.charged_m).dropna()
         pace_s_m, lowest = paces.median() if len(paces) else 0.0, np.quantile(fares, 0.02)
         terms, expected = _terms(bills, tiers_m, pace_s_m), fares
         weights = 1 / fares**2
@@ -46,14 +46,14 @@ class Formula:
             weights = 1 / (expected * np.maximum(abs(fares - expected), 0.01 * expected))
         return cls(tiers_m, prices, pace_s_m, lowest)
 
-    def fares(self, bills: pd.DataFrame) -> np.ndarray:
+    def fares(self, bills: Bills) -> np.ndarray:
         return np.einsum("ti,i->t", _terms(bills, self.tiers_m, self.pace_s_m), self.prices).clip(
             self.lowest
         )
 
 
-def _terms(bills: pd.DataFrame, tiers_m: np.ndarray, pace_s_m: float) -> np.ndarray:
-    metres = bills.charged_m.to_numpy()
+def _terms(bills: Bills, tiers_m: np.ndarray, pace_s_m: float) -> np.ndarray:
+    metres = bills.charged_m
     seconds = np.where(np.isnan(bills.charged_s), pace_s_m * metres, bills.charged_s)
     beyond = [np.maximum(0, metres - tier_m) / 1000 for tier_m in (0, *tiers_m)]
     return np.column_stack([np.ones(len(metres)), seconds / 600, *beyond])
@@ -69,9 +69,9 @@ class Tariff:
     least_excess: float
 
     @classmethod
-    def learn(cls, bills: pd.DataFrame) -> "Tariff":
-        fares, flat_rates = (bills.fare / bills.surge).to_numpy(), _flat_rates(bills)
-        metered = ~bills.fare.isin(flat_rates).to_numpy()
+    def learn(cls, bills: Bills) -> "Tariff":
+        fares, flat_rates = (bills.fare / bills.surge), _flat_rates(bills)
+        metered = ~np.isin(bills.fare, flat_rates)
         if metered.sum() >= max(MIN_TRIPS, len(bills) / 2):
             bills, fares = bills[metered], fares[metered]
         else:  # Most fares are flat, so the formula describes them.
@@ -86,17 +86,17 @@ class Tariff:
             formula, by_hour, flat_rates, limit_ratio, LEAST_SHARE_OF_MEDIAN * np.median(fares)
         )
 
-    def judge(self, bills: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    def judge(self, bills: Bills) -> tuple[np.ndarray, np.ndarray]:
         """The expected fares, and the highest honest ones."""
-        factor = self.by_hour[_hours(bills)] * bills.surge.to_numpy()
+        factor = self.by_hour[_hours(bills)] * bills.surge
         expected = most = self.formula.fares(bills) * factor
         if bills.is_guessed.any():  # It may have been a round trip, as long as its time allows.
             timed_m = np.maximum(
                 bills.charged_m, bills.charged_s / (self.formula.pace_s_m or np.nan)
             )
-            longest = bills.assign(charged_m=timed_m.where(bills.is_guessed, bills.charged_m))
+            longest = replace(bills, charged_m=np.where(bills.is_guessed, timed_m, bills.charged_m))
             most = np.maximum(expected, self.formula.fares(longest) * factor)
-        is_flat = bills.fare.isin(self.flat_rates)
+        is_flat = np.isin(bills.fare, self.flat_rates)
         expected, most = (np.where(is_flat, bills.fare, each) for each in (expected, most))
         return expected, np.maximum(most * self.limit_ratio, most + self.least_excess)
 
@@ -109,23 +109,23 @@ class Tariffs:
     tariffs: dict[tuple[int, str], Tariff]
 
     @classmethod
-    def learn(cls, bills: pd.DataFrame) -> "Tariffs":
+    def learn(cls, bills: Bills) -> "Tariffs":
         bills = bills[(bills.fare > 0) & (bills.charged_m > 0)]
-        cities = _cities(bills.place.dropna().to_numpy())
+        cities = _cities(bills.place[~np.isnan(bills.place)])
         groups = sorted(_groups(cities, bills).items(), key=lambda group: -len(group[1]))
         learnt = {
-            name: Tariff.learn(bills.iloc[rows])
+            name: Tariff.learn(bills[rows])
             for name, rows in groups[:MAX_TARIFFS]
             if len(rows) >= MIN_TRIPS
         }
         return cls(cities, learnt)
 
-    def fares(self, bills: pd.DataFrame) -> Excess:
+    def fares(self, bills: Bills) -> Excess:
         expected, limit = np.full((2, len(bills)), np.nan)
         for name, rows in _groups(self.cities, bills).items():
             if name in self.tariffs:
-                expected[rows], limit[rows] = self.tariffs[name].judge(bills.iloc[rows])
-        return Excess(bills.fare.to_numpy(), expected, limit)
+                expected[rows], limit[rows] = self.tariffs[name].judge(bills[rows])
+        return Excess(bills.fare, expected, limit)
 
 
 def _cities(places: np.ndarray) -> np.ndarray:
@@ -137,25 +137,30 @@ def _cities(places: np.ndarray) -> np.ndarray:
     return np.array(centres, complex)
 
 
-def _groups(cities: np.ndarray, bills: pd.DataFrame) -> dict[tuple[int, str], np.ndarray]:
+def _groups(cities: np.ndarray, bills: Bills) -> dict[tuple[int, str], np.ndarray]:
     """A trip with no position is in the busiest city, and one far from all is in none."""
-    places = bills.place.to_numpy()
+    places = bills.place
     city = np.where(np.isnan(places) | (len(cities) == 0), 0, -1)
     for number, centre in enumerate(cities):
         city[(city < 0) & (apart_m(places, np.array(centre)) <= CITY_M)] = number
-    groups = bills.groupby([city, bills.tariff]).indices
-    return {name: rows for name, rows in groups.items() if name[0] >= 0}
+    codes, tariffs = pd.factorize(bills.tariff, sort=True)
+    order = np.argsort(numbers := city * len(tariffs) + codes, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
+    return {
+        (int(city[rows[0]]), bills.tariff[rows[0]]): rows
+        for rows in groups
+        if len(rows) and city[rows[0]] >= 0
+    }
 
 
-def _hours(bills: pd.DataFrame) -> np.ndarray:
-    return np.nan_to_num(np.floor(bills.start_s.to_numpy() / 3600) % 24, nan=24).astype(int)
+def _hours(bills: Bills) -> np.ndarray:
+    return np.fmin(np.floor(bills.start_s / 3600) % 24, 24).astype(int)
 
 
-def _flat_rates(bills: pd.DataFrame) -> np.ndarray:
-    counts = bills.fare.value_counts().sort_index()
+def _flat_rates(bills: Bills) -> np.ndarray:
+    fares, drivers = pd.Series(bills.fare), bills.driver.to_pandas()
+    counts = fares.value_counts().sort_index()
     around = (counts.rolling(7, min_periods=1, center=True).sum() - counts) / 6
-    peaks = counts.index[
-        counts >= (FLAT_PEAK * around).clip(max(FLAT_TRIPS, FLAT_SHARE * len(bills)))
-    ]
-    drivers = bills[bills.fare.isin(peaks)].groupby("fare").driver.nunique()
-    return drivers.index[drivers >= min(FLAT_DRIVERS, bills.driver.nunique())].to_numpy()
+    least = (FLAT_PEAK * around).clip(max(FLAT_TRIPS, FLAT_SHARE * len(bills)))
+    charging = drivers[fares.isin(counts.index[counts >= least])].groupby(fares).nunique()
+    return charging.index[charging >= min(FLAT_DRIVERS, drivers.nunique())].to_numpy()

@@ -63,17 +63,17 @@ def unjudged(fraud: str, cause: str) -> Detection:
 def judge(
     fleet: FleetTrips, sample: Sample, model: Model, bar: Bar, kind: str, earlier: Sequence[Signal]
 ) -> Detection:
-    some = sample.trips.head(CALIBRATION_FIXES)
-    some = sample.trips.part(0, min(len(sample.trips), max(len(some), CALIBRATION_TRIPS)))
-    ordinary = float(np.quantile(_weigh(model, some).strengths, ORDINARY_SHARE))
-    kernel = partial(_unusual, sample.sampling, model, ordinary, bar.for_fleet(ordinary))
+    ordinary = fleet.learnt(kind, partial(_ordinary_strength, model, sample.trips))
+    # A trip that is scored live came after the sample was drawn.
+    sampling = Sampling(fleet.projection, 0.0) if fleet.is_live else sample.sampling
+    kernel = partial(_unusual, sampling, model, ordinary, bar.for_fleet(ordinary))
     unusual = fleet.trips.map(kernel).collect().sort_by("row")
     rows, scores = (unusual[name].to_numpy() for name in ("row", "score"))
     signalled = scores >= WORTH_A_LOOK
     signals = []
     if signalled.any():
-        trips = fleet.trips.map(lambda trips: trips.select(COLUMNS)).take(rows[signalled])
-        pieces = sample.sampling.recordings(trips).pieces(PIECE_FIXES)
+        trips = fleet.take(rows[signalled], COLUMNS)
+        pieces = sampling.recordings(trips).pieces(PIECE_FIXES)
         accounts = (account for piece in pieces for account in model.accounts(piece))
         # A flagged trip keeps the kind that an earlier detector gave it.
         flagged = {each.subject: each.score for each in earlier if each.score >= FLAGGED}
@@ -83,6 +83,12 @@ def judge(
             score = min(float(score), 0.999 * flagged.get(row, 1.0))
             signals.append(Signal(row, score, kind, account.reason, details=account.details))
     return Detection(signals, partial(_usual_scores, rows[~signalled], scores[~signalled]))
+
+
+def _ordinary_strength(model: Model, sample: Recordings) -> float:
+    count = max(len(sample.head(CALIBRATION_FIXES)), CALIBRATION_TRIPS)
+    strengths = _weigh(model, sample.part(0, min(len(sample), count))).strengths
+    return float(np.quantile(strengths, ORDINARY_SHARE))
 
 
 def _weigh(model: Model, trips: Recordings) -> Weights:

@@ -100,6 +100,10 @@ class Sample:
         return self.trips.head(max(FITTED_FIXES, offsets[:FITTED_TRIPS][-1] // 2))
 
 
+def sample_of(fleet: FleetTrips) -> Sample | str:
+    return fleet.learnt("sample of traces", partial(Sample.of, fleet))
+
+
 def _counts(trips: pa.Table) -> pa.Table:
     recorded = _has_trace(trips, RECORDED)
     fixes = to_numpy(pc.list_value_length(trips["t"]).fill_null(0))[recorded]

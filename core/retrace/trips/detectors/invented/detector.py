@@ -12,7 +12,7 @@ from retrace.cases.signals import Signal
 from retrace.trips.detectors.base import Detection
 from retrace.trips.detectors.forgery.drawing import map_of
 from retrace.trips.detectors.forgery.judging import Bar, judge, unjudged
-from retrace.trips.detectors.forgery.sample import Sample
+from retrace.trips.detectors.forgery.sample import sample_of
 from retrace.trips.detectors.invented.accounts import INVENTED
 from retrace.trips.detectors.invented.model import HonestDriving
 from retrace.trips.scan.fleet import FleetTrips
@@ -26,9 +26,10 @@ class InventedDetector:
     columns: tuple[str, ...] = ("t",)
 
     def detect(self, fleet: FleetTrips, earlier: Sequence[Signal]) -> Detection:
-        if isinstance(sample := Sample.of(fleet), str):
+        if isinstance(sample := sample_of(fleet), str):
             return unjudged("invention", sample)
-        if isinstance(model := HonestDriving.learn(sample.trips, sample.fitted), str):
+        model = fleet.learnt(self.name, lambda: HonestDriving.learn(sample.trips, sample.fitted))
+        if isinstance(model, str):
             return unjudged("invention", model)
         return judge(fleet, sample, model, BAR, INVENTED, earlier)
 

@@ -12,7 +12,7 @@ from retrace.cases.signals import Signal
 from retrace.trips.detectors.base import Detection
 from retrace.trips.detectors.forgery.drawing import map_of
 from retrace.trips.detectors.forgery.judging import Bar, judge, unjudged
-from retrace.trips.detectors.forgery.sample import Sample
+from retrace.trips.detectors.forgery.sample import sample_of
 from retrace.trips.detectors.padded.model import PADDED, HonestPaths
 from retrace.trips.detectors.wording import distance
 from retrace.trips.scan.fleet import FleetTrips
@@ -26,9 +26,9 @@ class PaddedDetector:
     columns: tuple[str, ...] = ("t",)
 
     def detect(self, fleet: FleetTrips, earlier: Sequence[Signal]) -> Detection:
-        if isinstance(sample := Sample.of(fleet), str):
+        if isinstance(sample := sample_of(fleet), str):
             return unjudged("padding", sample)
-        model = HonestPaths.learn(sample.trips, sample.fitted)
+        model = fleet.learnt(self.name, lambda: HonestPaths.learn(sample.trips, sample.fitted))
         return judge(fleet, sample, model, BAR, PADDED, earlier)
 
     def explain(self, case: Mapping[str, Any], trips: pa.Table) -> list[Evidence]:

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from retrace.cases.evidence import Evidence, Text
@@ -13,6 +12,7 @@ from retrace.cases.signals import Signal
 from retrace.engine.defaults import memory_bytes
 from retrace.engine.jobs import wait_for_spark
 from retrace.lsh.blocks import pair_up
+from retrace.trips.detectors import common
 from retrace.trips.detectors.base import Detection
 from retrace.trips.detectors.replay.comparison import Comparison
 from retrace.trips.detectors.replay.probability import probability
@@ -44,12 +44,16 @@ class ReplayDetector:
     columns: tuple[str, ...] = ("t",)
 
     def detect(self, fleet: FleetTrips, earlier: Sequence[Signal]) -> Detection:
-        matches = rank_matches(_search(fleet))
+        if not len(found := _search(fleet)):
+            return Detection([], partial(_usual_scores, fleet.projection, {}))
+        matches = rank_matches(found)
         fleet.progress(0.85, "Weighing the evidence")
         doubtful = worth_a_look(matches)
-        timeline = fleet.timeline(np.append(doubtful.suspect, doubtful.source))
         best = matches.drop_duplicates("suspect").set_index("suspect").strength
-        usual = partial(_usual_scores, fleet.projection, best)
+        usual = partial(_usual_scores, fleet.projection, best.to_dict())
+        if not len(doubtful):
+            return Detection([], usual)
+        timeline = fleet.timeline(np.append(doubtful.suspect, doubtful.source))
         return Detection(list(signals_from(timeline, doubtful)), usual)
 
     def explain(self, case: Mapping[str, Any], trips: pa.Table) -> list[Evidence]:
@@ -80,6 +84,8 @@ class ReplayDetector:
 def _search(fleet: FleetTrips) -> pa.Table:
     if not len(fleet.projection.squares):
         return MATCHES.empty_table()
+    if (found := fleet.matches_from_index()) is not None:
+        return found
     # A stored trip that runs at the same time as a new one may itself be the replay.
     rows = fleet.trips.map(partial(for_search, fleet.projection, fleet.simultaneous_rows))
     if fleet.engine.has_local_workers:
@@ -97,8 +103,10 @@ def _search(fleet: FleetTrips) -> pa.Table:
     return found.collect()
 
 
-def _usual_scores(projection: Projection, strengths: pd.Series, trips: pa.Table) -> np.ndarray:
+def _usual_scores(
+    projection: Projection, strengths: Mapping[int, float], trips: pa.Table
+) -> np.ndarray:
     judged = is_comparable(trips).copy()
     judged[judged.copy()] = moves_enough(projection.tracks_of(filtered(trips, judged)))
-    strength = strengths.reindex(trips["row"].to_numpy(), fill_value=-np.inf).to_numpy(float)
+    strength = common.looked_up(strengths, trips["row"].to_numpy(), -np.inf)
     return np.where(judged, probability(strength).clip(LOWEST, WORTH_A_LOOK), np.nan)

@@ -4,6 +4,7 @@ Real fixes lie on roads. Added noise, shifts, and points read off a line that cu
 """
 
 import math
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -32,20 +33,27 @@ class OffRoad(NamedTuple):
     """How much work it deserves. It is the evidence, except that no long trace is cleared."""
 
 
-def judge_roads(tracks: Tracks, wanted: np.ndarray) -> OffRoad:
-    """Each wanted track is judged by the tracks before it. The others get 0."""
-    fine = np.zeros((SIDE, SIDE), np.int32)
-    coarse = np.zeros((SIDE // BLOCK, SIDE // BLOCK), np.int32)
-    judged = [
-        _judge_and_count(waypoints(tracks.take(chunk)), wanted[chunk], fine, coarse)
-        for chunk in tracks.chunks(np.arange(len(wanted)))
-    ]
-    return OffRoad(*np.hstack(judged).clip(-MAX_EVIDENCE, MAX_EVIDENCE))
+@dataclass(frozen=True)
+class Roads:
+    """How many fixes have fallen in each cell, and in each block of cells."""
+
+    fine: np.ndarray = field(default_factory=lambda: np.zeros((SIDE, SIDE), np.int32))
+    coarse: np.ndarray = field(default_factory=lambda: np.zeros((SIDE // BLOCK,) * 2, np.int32))
+
+    def judge(self, tracks: Tracks, wanted: np.ndarray, counts: bool = True) -> OffRoad:
+        """Each wanted track is judged by those that were counted before it. The others get 0."""
+        judged = [
+            _judge_and_count(
+                waypoints(tracks.take(chunk)), wanted[chunk], counts, self.fine, self.coarse
+            )
+            for chunk in tracks.chunks(np.arange(len(wanted)))
+        ]
+        return OffRoad(*np.hstack(judged).clip(-MAX_EVIDENCE, MAX_EVIDENCE))
 
 
 @compiled
 def _judge_and_count(
-    points: Tracks, wanted: np.ndarray, fine: np.ndarray, coarse: np.ndarray
+    points: Tracks, wanted: np.ndarray, counts: bool, fine: np.ndarray, coarse: np.ndarray
 ) -> np.ndarray:
     offsets, fixes = points
     judged = np.zeros((2, len(wanted)))
@@ -62,7 +70,7 @@ def _judge_and_count(
             judged[0, trip] = judged[1, trip] = math.log(odds)
             if end - first >= LONG_WAYPOINTS:
                 judged[1, trip] = math.log(max(1.0, odds, at_corners))
-        for fix in range(first, end):
+        for fix in range(first, end if counts else first):
             row, column = _cell(fixes, fix)
             fine[row, column] += 1
             coarse[row // BLOCK, column // BLOCK] += 1

@@ -12,9 +12,9 @@ from retrace.lsh.blocks import Task
 from retrace.trips.detectors.replay.agreement import describe_agreement
 from retrace.trips.detectors.replay.pair import pair_of
 from retrace.trips.detectors.replay.patterns import MAX_SHIFT_M
-from retrace.trips.detectors.replay.roads import judge_roads
-from retrace.trips.detectors.replay.shared_points import report_landmarks
-from retrace.trips.detectors.replay.shortlists import Search
+from retrace.trips.detectors.replay.roads import Roads
+from retrace.trips.detectors.replay.shared_points import Landmarks
+from retrace.trips.detectors.replay.shortlists import Search, Sources
 from retrace.trips.detectors.replay.suspects import Suspects
 from retrace.trips.detectors.replay.weighing import weigh
 from retrace.trips.scan.projection import Projection, comparable, time_order
@@ -42,6 +42,7 @@ MATCHES = pa.schema(
     }
 )
 WEIGHED = MATCHES.remove(MATCHES.get_field_index("landmarks"))
+NO_MATCH = WEIGHED.empty_table()
 
 
 def for_search(projection: Projection, also_judged: np.ndarray, trips: pa.Table) -> pa.Table:
@@ -77,22 +78,23 @@ def match_block(rows: pa.Table, task: Task) -> pa.Table:
         mine = (np.arange(len(row)) % task.shares == task.share) & (judged | follows_new)
         if not mine.any():
             continue
-        tracks = _tracks_at(rows["fixes"], here)
-        search = Search(tracks, judge_roads(tracks, mine), task.threads)
+        tracks = tracks_at(rows["fixes"], here)
+        search = Search(tracks, Roads().judge(tracks, mine), np.arange(len(row)), task.threads)
         everyone = np.ones(len(row), bool)
         halves = [everyone] if sides is None else [sides[here], ~sides[here]]
         for suspected, searched in zip(halves, halves[::-1], strict=True):
             # A stored trip is judged again only if one of the new trips looks like its source.
-            late = match(search, mine & suspected & follows_new, searched & is_new)
+            late = _match(search, mine & suspected & follows_new, searched & is_new)
             again = np.isin(np.arange(len(row)), late["suspect"].to_numpy())
-            matches = match(search, mine & suspected & (judged | again), searched)
+            matches = _match(search, mine & suspected & (judged | again), searched)
             ranks = [column.to_numpy() for column in matches.columns[:2]]
             columns = [row[ranks[0]], row[ranks[1]], *matches.columns[2:]]
-            found.append(pa.table([*columns, report_landmarks(tracks, ranks[0])], schema=MATCHES))
+            landmarks = Landmarks.of(tracks).are_reported_by(tracks.take(ranks[0]))
+            found.append(pa.table([*columns, landmarks], schema=MATCHES))
     return pa.concat_tables(found)
 
 
-def _tracks_at(column: pa.ChunkedArray, positions: np.ndarray) -> Tracks:
+def tracks_at(column: pa.ChunkedArray, positions: np.ndarray) -> Tracks:
     """Arrow's own `take` would first join the chunks, and so hold every fix once more."""
     sizes = pc.list_value_length(column).to_numpy()[positions] // 3
     tracks = Tracks(ragged.offsets_of(sizes), np.empty((sizes.sum(), 3), np.float32))
@@ -106,17 +108,28 @@ def _tracks_at(column: pa.ChunkedArray, positions: np.ndarray) -> Tracks:
     return tracks
 
 
-def match(search: Search, is_suspect: np.ndarray, is_source: np.ndarray) -> pa.Table:
-    """The matches of the suspects that have a good one, by rank and without `landmarks`."""
-    suspects, sources = np.flatnonzero(is_suspect), np.flatnonzero(is_source)
-    if not (len(suspects) and len(sources)):
-        return WEIGHED.empty_table()
-    weigh_some = partial(_weigh_shortlists, search.tracks, search.shortlists(suspects, sources))
+def _match(search: Search, is_suspect: np.ndarray, is_source: np.ndarray) -> pa.Table:
+    suspects, ranks = np.flatnonzero(is_suspect), np.flatnonzero(is_source)
+    if not (len(suspects) and len(ranks)):
+        return NO_MATCH
+    sources = Sources(search.tracks, ranks, search.threads)
+    return weigh_shortlists(search, suspects, sources, search.shortlists(suspects, sources))
+
+
+def weigh_shortlists(
+    search: Search, suspects: np.ndarray, sources: Sources, shortlists: list[Shortlist]
+) -> pa.Table:
+    """The matches of the suspects that have a good one, by position and without `landmarks`."""
+    weigh_some = partial(_weigh_some, sources.tracks, shortlists, suspects)
     return pa.concat_tables(search.each_chunk(suspects, weigh_some))
 
 
-def _weigh_shortlists(
-    tracks: Tracks, shortlists: list[Shortlist], suspects: Suspects, positions: np.ndarray
+def _weigh_some(
+    tracks: Tracks,
+    shortlists: list[Shortlist],
+    everyone: np.ndarray,
+    suspects: Suspects,
+    positions: np.ndarray,
 ) -> pa.Table:
     listed, scores, shifts = (
         np.hstack([best[part][positions] for best in shortlists]) for part in range(3)
@@ -136,11 +149,13 @@ def _weigh_shortlists(
     weigh_where(promising)
     # The other trips on a suspect's road show the analyst what honest looks like.
     reported = (evidence.max(axis=1) > WORTH_REPORTING)[:, None] & (listed >= 0)
+    if not reported.any():
+        return NO_MATCH
     weigh_where(reported & ~promising)
     suspect, place = at = np.nonzero(reported)
     rivals = np.sum([best.rivals[positions[suspect]] for best in shortlists], axis=0)
     rivals *= np.diff(suspect, prepend=-1) > 0
-    columns = [suspects.ranks[suspect], listed[at], *findings[at].T, *shifts[suspect, place].T]
+    columns = [everyone[positions[suspect]], listed[at], *findings[at].T, *shifts[suspect, place].T]
     return pa.table([*columns, rivals], WEIGHED.names).cast(WEIGHED)
 
 

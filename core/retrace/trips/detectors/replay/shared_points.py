@@ -5,6 +5,8 @@ with several others that it plainly did not copy, a match counts only if it reac
 of agreement than those, and only for its timing.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -22,19 +24,24 @@ TOWERS_APART_M = 100.0
 SAMPLE_POINTS = 500_000
 
 
-def report_landmarks(tracks: Tracks, suspects: np.ndarray) -> np.ndarray:
-    """Whether each suspect reports cell towers or a map's vertices, rather than where it is.
+class Landmarks(NamedTuple):
+    """Where a fleet's points crowd, as its first trips show."""
 
-    Where the fleet's points crowd is learnt from its first trips.
-    """
-    at_most = np.cumsum(np.diff(tracks.offsets[:SAMPLE_POINTS]).clip(max=MAX_WAYPOINTS))
-    sample = waypoints(tracks.take(np.flatnonzero(at_most <= SAMPLE_POINTS)))
-    counts, theirs = _count_points(sample.fixes), tracks.take(suspects)
-    snapped = _mostly_on_crowded_points(sample, counts)
-    is_habit = np.count_nonzero(snapped) >= max(FLEET_TRIPS, FLEET_SHARE * len(snapped))
-    return (is_habit & _mostly_on_crowded_points(waypoints(theirs), counts)) | _hold_and_leap(
-        theirs
-    )
+    counts: np.ndarray
+    is_habit: bool
+
+    @classmethod
+    def of(cls, tracks: Tracks) -> "Landmarks":
+        at_most = np.cumsum(np.diff(tracks.offsets[:SAMPLE_POINTS]).clip(max=MAX_WAYPOINTS))
+        sample = waypoints(tracks.take(np.flatnonzero(at_most <= SAMPLE_POINTS)))
+        counts = _count_points(sample.fixes)
+        snapped = _mostly_on_crowded_points(sample, counts)
+        return cls(counts, snapped.sum() >= max(FLEET_TRIPS, FLEET_SHARE * len(snapped)))
+
+    def are_reported_by(self, tracks: Tracks) -> np.ndarray:
+        """Whether each reports cell towers or a map's vertices, rather than where it is."""
+        is_snapped = self.is_habit & _mostly_on_crowded_points(waypoints(tracks), self.counts)
+        return is_snapped | _hold_and_leap(tracks)
 
 
 @compiled

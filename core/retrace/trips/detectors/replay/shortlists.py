@@ -1,8 +1,8 @@
 """Runs each search in turn, so that only one index is in memory at a time."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from retrace.trips.detectors.replay.patterns import (
 )
 from retrace.trips.detectors.replay.roads import OffRoad
 from retrace.trips.detectors.replay.suspects import Budget, Suspects
-from retrace.trips.tracks import Shortlist, Tracks, are_dense
+from retrace.trips.tracks import Shortlist, Tracks, are_dense, waypoints
 
 Result = TypeVar("Result")
 # The costliest search is kept for traces that have left the roads, and for long ones.
@@ -31,42 +31,67 @@ BUDGETS = {
 
 
 @dataclass(frozen=True)
-class Search:
+class Sources:
     """The trips of one region, in order of time. A trip's position is its rank."""
 
     tracks: Tracks
+    searched: np.ndarray
+    """The ranks that may be sources. They ascend, and there is at least one."""
+    threads: int
+    kept: Mapping[Strides | None, Any] = field(default_factory=dict)
+    """The indexes that are not built again for each search."""
+
+    def with_indexes(self) -> "Sources":
+        kept: dict[Strides | None, Any] = {kind: self.stride_index(kind) for kind in BUDGETS}
+        return replace(self, kept=kept | {None: self.cell_index()})
+
+    def cell_index(self) -> cells.CellIndex:
+        return self.kept.get(None) or cells.index_cells(self.tracks, self.searched, self.threads)
+
+    def stride_index(self, kind: Strides) -> strides.StrideIndex | None:
+        if kind in self.kept:
+            return self.kept[kind]
+        ranks = self.searched
+        ranks = ranks[are_dense(self.tracks)[ranks]] if kind == BY_SECONDS else ranks
+        return strides.index_strides(self.tracks, ranks, kind, self.threads) if len(ranks) else None
+
+
+@dataclass(frozen=True)
+class Search:
+    """Trips for which sources may be sought. A suspect is given by its position among them."""
+
+    tracks: Tracks
     off_road: OffRoad
+    ranks: np.ndarray
+    """For each trip, how many of the sources' tracks are earlier."""
     threads: int
 
     def each_chunk(
-        self, ranks: np.ndarray, work: Callable[[Suspects, np.ndarray], Result]
+        self, suspects: np.ndarray, work: Callable[[Suspects, np.ndarray], Result]
     ) -> list[Result]:
-        """Does `work` on a few suspects at a time. It also gets their positions in `ranks`."""
+        """Does `work` on a few suspects at a time. It also gets their positions in `suspects`."""
 
         def run(chunk: np.ndarray) -> Result:
-            suspects = Suspects.among(self.tracks, chunk, self.off_road)
-            return work(suspects, np.searchsorted(ranks, chunk))
+            mine, off_road = self.tracks.take(chunk), (each[chunk] for each in self.off_road)
+            some = Suspects(mine, waypoints(mine), self.ranks[chunk], OffRoad(*off_road))
+            return work(some, np.searchsorted(suspects, chunk))
 
-        chunks = self.tracks.chunks(ranks, 4 * self.threads) if len(ranks) else []
-        return in_threads(run, chunks, self.threads)
+        pieces = 4 * self.threads if self.threads > 1 else 1
+        return in_threads(run, self.tracks.chunks(suspects, pieces), self.threads)
 
-    def shortlists(self, suspects: np.ndarray, sources: np.ndarray) -> list[Shortlist]:
-        """Each has a row for every suspect. Both are ranks that ascend, and neither is empty."""
-        doubt = self.off_road.doubt[suspects]
-        dense, everyone = are_dense(self.tracks), np.ones(len(suspects), bool)
+    def shortlists(self, suspects: np.ndarray, sources: Sources) -> list[Shortlist]:
+        """Each has a row for every suspect. They ascend, and there is at least one."""
+        doubt, everyone = self.off_road.doubt[suspects], np.ones(len(suspects), bool)
         hints = self._by_strides(IN_PLACE, suspects, everyone, sources)
         return [
             self._by_corridors(suspects, sources, hints),
             self._by_strides(BY_FIX, suspects, everyone, sources),
             self._by_strides(BY_MINUTES, suspects, doubt > OFF_ROAD, sources),
-            self._by_strides(BY_SECONDS, suspects, dense[suspects], sources[dense[sources]]),
+            self._by_strides(BY_SECONDS, suspects, are_dense(self.tracks)[suspects], sources),
         ]
 
-    def _by_corridors(
-        self, suspects: np.ndarray, sources: np.ndarray, hints: Shortlist
-    ) -> Shortlist:
-        index = cells.index_cells(self.tracks, sources, self.threads)
-        best = Shortlist.empty(len(suspects), corridors.PLACES)
+    def _by_corridors(self, suspects: np.ndarray, sources: Sources, hints: Shortlist) -> Shortlist:
+        index, best = sources.cell_index(), Shortlist.empty(len(suspects), corridors.PLACES)
         self.each_chunk(
             suspects,
             lambda some, at: best.put(
@@ -76,16 +101,14 @@ class Search:
         return best._replace(rivals=best.rivals + hints.rivals)
 
     def _by_strides(
-        self, kind: Strides, suspects: np.ndarray, wanted: np.ndarray, sources: np.ndarray
+        self, kind: Strides, suspects: np.ndarray, wanted: np.ndarray, sources: Sources
     ) -> Shortlist:
         best, places = Shortlist.empty(len(suspects), strides.PLACES), np.flatnonzero(wanted)
-        if len(places) and len(sources):
-            index, budget = (
-                strides.index_strides(self.tracks, sources, kind, self.threads),
-                BUDGETS[kind],
-            )
+        if len(places) and (index := sources.stride_index(kind)):
             self.each_chunk(
                 suspects[places],
-                lambda some, at: best.put(places[at], strides.search_strides(index, some, budget)),
+                lambda some, at: best.put(
+                    places[at], strides.search_strides(index, some, BUDGETS[kind])
+                ),
             )
         return best

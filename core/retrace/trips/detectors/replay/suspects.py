@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from retrace.trips.detectors.replay.roads import MAX_EVIDENCE, OffRoad
-from retrace.trips.tracks import Tracks, waypoints
+from retrace.trips.tracks import Tracks
 
 
 class Suspects(NamedTuple):
@@ -15,12 +15,6 @@ class Suspects(NamedTuple):
     ranks: np.ndarray
     """Only a trip with a lower number can be the source."""
     off_road: OffRoad
-
-    @classmethod
-    def among(cls, tracks: Tracks, ranks: np.ndarray, off_road: OffRoad) -> "Suspects":
-        """`off_road` is given for all tracks."""
-        mine = tracks.take(ranks)
-        return cls(mine, waypoints(mine), ranks, OffRoad(*(each[ranks] for each in off_road)))
 
 
 class Budget(NamedTuple):

@@ -1,0 +1,1 @@
+"""The HTTP service that scores trips and payments live."""
