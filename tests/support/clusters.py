@@ -41,7 +41,8 @@ def wait_until(condition: Callable[[], object], what: str, timeout_s: float = ST
 class Machine:
     """What a cluster's administrator would have set up."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, spark_home: Path = SPARK_HOME) -> None:
+        self.spark_home = spark_home
         self.folder, self.python = folder, folder / "python/bin/python"
         venv.create(folder / "python", symlinks=True)
         base = {"base": str(folder / "python"), "platbase": str(folder / "python")}
@@ -64,7 +65,7 @@ class Machine:
             "JAVA_HOME": os.environ.get("JAVA_HOME", ""),
             "HOME": str(home),
             "NUMBA_CACHE_DIR": str(self.folder),
-            "SPARK_HOME": str(SPARK_HOME),
+            "SPARK_HOME": str(self.spark_home),
             "SPARK_LOCAL_IP": "127.0.0.1",
             "SPARK_LOCAL_DIRS": str(home),
             "SPARK_DAEMON_JAVA_OPTS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC "
@@ -93,7 +94,7 @@ class Server:
         self.home.mkdir(exist_ok=True)
         (self.home / "log").write_text("")
         self.process = psutil.Popen(
-            [str(SPARK_HOME / "bin/spark-class"), *self._command],
+            [str(self._machine.spark_home / "bin/spark-class"), *self._command],
             cwd=self.home,
             env=self._machine.environment(self.home),
             stdout=subprocess.DEVNULL,

@@ -19,6 +19,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from retrace.engine.frames import from_arrow, partition_by_number, to_arrow
 from retrace.engine.session import Engine
 
 if TYPE_CHECKING:
@@ -169,7 +170,7 @@ class _InProcess(Batches):
 
     def on_spark(self, engine: Engine) -> "SparkBatches":
         packed = pa.Table.from_batches(pack(*batch) for batch in self._cut_for(engine.cores))
-        return SparkBatches(engine, engine.spark.createDataFrame(packed))
+        return SparkBatches(engine, from_arrow(engine.spark, packed))
 
     def distribute(self, engine: Engine, large_bytes: int = LARGE_BYTES) -> Batches:
         if engine.is_named or sum(table.nbytes for _, table in self.tables) >= large_bytes:
@@ -244,11 +245,11 @@ class SparkBatches(Batches):
                 for piece in cut(result, result.nbytes // BATCH_BYTES + 1):
                     yield pack(number, piece)
 
-        tasks = self.frame.repartitionById(count, "number")
+        tasks = partition_by_number(self.frame, count, "number")
         return SparkBatches(self.engine, tasks.mapInArrow(run, SPARK_SCHEMA), parents=(self,))
 
     def collect(self) -> pa.Table:
-        return pa.concat_tables(table for _, table in _unpack(self.frame.toArrow().to_batches()))
+        return pa.concat_tables(table for _, table in _unpack(to_arrow(self.frame).to_batches()))
 
     def cache(self) -> Batches:
         from pyspark import StorageLevel

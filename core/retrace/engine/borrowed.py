@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
+from retrace.engine.frames import is_connect
 from retrace.engine.link import SESSION_SETTINGS, Shared
-from retrace.engine.shipping import code_archive, cores_of_server, share_through_server
+from retrace.engine.shipping import cores_of_server, share_through_server, ship_code
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 class BorrowedLink:
     def __init__(self, spark: "SparkSession") -> None:
         self.spark = spark
-        self._context = None if ".connect." in type(spark).__module__ else spark.sparkContext
+        self._context = None if is_connect(spark) else spark.sparkContext
         self._has_code = False
 
     @contextmanager
@@ -23,10 +24,9 @@ class BorrowedLink:
         """The session has the settings that jobs rely on until the block ends."""
         conf, context = self.spark.conf, self._context
         with ExitStack() as undo:
-            changed = conf.getAll
             for name, value in SESSION_SETTINGS.items():
-                if name in changed:
-                    undo.callback(conf.set, name, changed[name])
+                if (before := conf.get(name, None)) is not None:
+                    undo.callback(conf.set, name, before)
                 else:
                     undo.callback(conf.unset, name)
                 conf.set(name, value)
@@ -34,7 +34,7 @@ class BorrowedLink:
                 undo.callback(setattr, context, "pythonExec", context.pythonExec)
                 context.pythonExec = sys.executable
             elif not self._has_code:
-                self.spark.addArtifacts(str(code_archive()), pyfile=True)
+                ship_code(self.spark)
                 self._has_code = True
             yield
 
@@ -63,5 +63,4 @@ def running_session() -> "SparkSession | None":
         spark := sql.SparkSession.getActiveSession()
     ):
         return None
-    is_classic = ".connect." not in type(spark).__module__
-    return spark if is_classic and spark.sparkContext.appName != "Retrace" else None
+    return spark if not is_connect(spark) and spark.sparkContext.appName != "Retrace" else None

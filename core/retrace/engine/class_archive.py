@@ -13,7 +13,9 @@ from pathlib import Path
 
 import psutil
 from platformdirs import user_cache_path
-from pyspark.find_spark_home import _find_spark_home
+
+from retrace.engine.java import SERIAL_COLLECTOR
+from retrace.engine.releases import spark_home
 
 HAS_RUN_A_JOB = "MapInBatchEvaluator"
 # The shell ends Java when its own input closes, as it does when this process ends in any way.
@@ -28,7 +30,7 @@ class ClassArchive:
     @classmethod
     def for_this_spark(cls, scratch: Path) -> "ClassArchive":
         """Java accepts an archive only with the very Java and jars that made it."""
-        parts = [Path(os.environ["RETRACE_JAVA"]).resolve(), Path(_find_spark_home(), "jars")]
+        parts = [Path(os.environ["RETRACE_JAVA"]).resolve(), spark_home() / "jars"]
         identity = repr([(str(part), part.exists() and part.stat().st_mtime) for part in parts])
         name = hashlib.sha256(identity.encode()).hexdigest()[:16]
         return cls(user_cache_path("retrace") / "classes" / f"{name}.jsa", scratch / "classes")
@@ -56,7 +58,7 @@ class ClassArchive:
         whole_lines.write_text(f"{listed}\n")
         command = [
             *("sh", "-c", TIED_TO_US, "sh", "nice", "-n", "19", running[0], "-Xshare:dump"),
-            *("-XX:+UseSerialGC", "-cp", running[running.index("-cp") + 1]),
+            *(*SERIAL_COLLECTOR, "-cp", running[running.index("-cp") + 1]),
             *(f"-XX:SharedClassListFile={whole_lines}", f"-XX:SharedArchiveFile={partial}"),
         ]
         quiet = subprocess.DEVNULL

@@ -15,7 +15,7 @@ from pyspark.sql import SparkSession
 from retrace.engine.address import ANSWER_S, Address
 from retrace.engine.jvm import LOOPBACK, Jvm
 from retrace.engine.link import SESSION_SETTINGS, Shared
-from retrace.engine.shipping import code_archive
+from retrace.engine.shipping import ship_code
 from retrace.errors import EngineError, for_the_user
 
 WORKER_WAIT = "spark.retrace.workerWaitSeconds"
@@ -25,6 +25,7 @@ NO_WORKER = (
 )
 SETTINGS = {
     "spark.app.name": "Retrace",
+    "spark.submit.deployMode": "client",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.driver.maxResultSize": "0",
@@ -74,10 +75,10 @@ class ClassicLink:
         vars(context._accumulatorServer)["handle_error"] = lambda *_: None
         if context.master != address.url and not (address.kind == "embedded" and self._is_local):
             raise EngineError(f"This process already runs Spark at {context.master}.")
-        python = settings.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
+        python = context.getConf().get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
         context.pythonExec = sys.executable if self._is_local else python or "python3"
         if not self._is_local:
-            self.spark.addArtifacts(str(code_archive()), pyfile=True)
+            ship_code(self.spark)
         if address.kind == "standalone":
             threading.Thread(target=self._watch_workers, daemon=True).start()
 

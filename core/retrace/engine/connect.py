@@ -4,26 +4,32 @@ import atexit
 import os
 from collections.abc import Callable
 from types import SimpleNamespace
+from typing import Any
 
 import grpc
-from pyspark.errors import AnalysisException
+import pyarrow as pa
+from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import SparkSession
-from pyspark.sql.connect.client import DefaultChannelBuilder
-from pyspark.sql.connect.client.retries import DefaultPolicy
+from pyspark.sql.connect import client
 from pyspark.sql.connect.session import SparkSession as RemoteSession
 
 from retrace.engine.address import ANSWER_S, Address
+from retrace.engine.frames import from_arrow
 from retrace.engine.link import SESSION_SETTINGS, Shared
-from retrace.engine.shipping import code_archive, cores_of_server, share_through_server
+from retrace.engine.releases import installed_release, mismatch, release_of
+from retrace.engine.shipping import cores_of_server, share_through_server, ship_code
 from retrace.errors import EngineError
 
 # About six seconds in all, which rides out a hiccup. Spark's own policy waits ten minutes.
-RETRIES = DefaultPolicy(max_retries=6, initial_backoff=100, backoff_multiplier=2)
+RETRIES = 6
+BACKOFF = {"initial_backoff": 100, "backoff_multiplier": 2}
+IS_SPARK_3 = installed_release() < (4, 0)
 
 
 class ConnectLink:
     def __init__(self, address: Address) -> None:
-        with DefaultChannelBuilder(address.url).toChannel() as channel:
+        builder: Any = client.ChannelBuilder if IS_SPARK_3 else client.DefaultChannelBuilder
+        with builder(address.url).toChannel() as channel:
             try:
                 grpc.channel_ready_future(channel).result(ANSWER_S)
             except grpc.FutureTimeoutError:
@@ -32,12 +38,13 @@ class ConnectLink:
         self.spark = SparkSession.Builder().remote(address.url).create()
         # Spark ML looks here for the session. PySpark would show it to this thread only.
         RemoteSession._active_session = SimpleNamespace(session=self.spark)  # type: ignore[assignment]
-        self.spark.client.set_retry_policies([RETRIES])
+        self._limit_retries(RETRIES)
         atexit.register(self.close)
         try:
+            self._check_release(address)
             for name, value in (SESSION_SETTINGS | dict(address.settings)).items():
                 self._set(name, value)
-            self.spark.addArtifacts(str(code_archive()), pyfile=True)
+            ship_code(self.spark)
         except Exception:
             self.close()
             raise
@@ -63,10 +70,26 @@ class ConnectLink:
 
     def close(self) -> None:
         atexit.unregister(self.close)
-        self.spark.client.set_retry_policies([])
+        self._limit_retries(0)
         self.spark.stop()
         # PySpark sets this for good, and would then send a classic session's calls to Connect.
         os.environ.pop("SPARK_CONNECT_MODE_ENABLED", None)
+
+    def _limit_retries(self, retries: int) -> None:
+        session: Any = self.spark.client
+        policy: dict[str, Any] = BACKOFF | {"max_retries": retries}
+        if IS_SPARK_3:
+            session._retry_policy |= policy
+        else:
+            session.set_retry_policies([client.retries.DefaultPolicy(**policy)] if retries else [])
+
+    def _check_release(self, address: Address) -> None:
+        """A server serves older clients. Some take no rows from a newer one."""
+        if release_of(version := self.spark.version) < installed_release():
+            try:
+                from_arrow(self.spark, pa.table({"row": [0]}))
+            except PySparkException:
+                raise EngineError(mismatch(str(address), version)) from None
 
     def _set(self, name: str, value: str) -> None:
         try:

@@ -19,17 +19,18 @@ from unittest.mock import patch
 import psutil
 from pyspark import SparkContext, java_gateway
 from pyspark.errors import PySparkRuntimeError
-from pyspark.find_spark_home import _find_spark_home
 from pyspark.sql import SparkSession
 
 from retrace.engine.class_archive import ClassArchive
 from retrace.engine.defaults import memory_bytes
-from retrace.engine.java import java_environment, log_file
+from retrace.engine.java import SERIAL_COLLECTOR, java_environment, log_file
+from retrace.engine.releases import spark_home
 from retrace.engine.submit import submit_arguments
 
 OPTIONS = [
     # Batches are short-lived, and a small nursery keeps the JVM from touching its whole heap.
-    "-XX:+UseSerialGC -Xmn256m",
+    *SERIAL_COLLECTOR,
+    "-Xmn256m",
     # The optimising compiler would spend seconds on start-up code. This keeps it for hot loops.
     "-XX:Tier4InvocationThreshold=200000 -XX:Tier4MinInvocationThreshold=50000",
     "-XX:Tier4CompileThreshold=400000 -XX:Tier4BackEdgeThreshold=400000",
@@ -128,12 +129,10 @@ def _without_forking(
 
 
 def _launch(settings: Mapping[str, str]) -> subprocess.Popen[bytes]:
-    # Spark's scripts would otherwise start a Python to find themselves.
-    os.environ["SPARK_HOME"] = _find_spark_home()
     logged = log_file().stat().st_size if log_file().exists() else 0
     # On loopback, Spark need not look up this machine's name, which may not resolve.
     is_hidden = settings.get("spark.driver.host") == LOOPBACK and LOCAL_IP not in os.environ
-    variables = {LOCAL_IP: LOOPBACK} if is_hidden else {}
+    variables = {"SPARK_HOME": str(spark_home())} | ({LOCAL_IP: LOOPBACK} if is_hidden else {})
     try:
         with submit_arguments(settings) as arguments:
             last_arguments = os.environ.get(SUBMIT_ARGUMENTS, "pyspark-shell")

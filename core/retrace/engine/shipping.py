@@ -13,6 +13,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from retrace.engine.frames import is_connect
+
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
@@ -36,6 +38,13 @@ def code_archive() -> Path:
         for name, source in sources.items():
             bundle.writestr(name, source)
     return archive
+
+
+def ship_code(spark: "SparkSession") -> None:
+    if is_connect(spark):
+        spark.addArtifacts(str(code_archive()), pyfile=True)
+    else:
+        spark.sparkContext.addPyFile(str(code_archive()))
 
 
 def cores_of_server(spark: "SparkSession") -> int:

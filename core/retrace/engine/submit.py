@@ -1,11 +1,14 @@
 """Gives settings to `spark-submit` in files, since every user can read a process's command line."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from retrace.engine.releases import spark_home
 
 # Spark copies these settings to the JVM's command line, even from a properties file.
 JAVA_OPTIONS = ("spark.driver.defaultJavaOptions", "spark.driver.extraJavaOptions")
@@ -23,8 +26,14 @@ def submit_arguments(settings: Mapping[str, str]) -> Iterator[list[str]]:
             properties[name] = _move_to_argument_file(name, properties[name], Path(folder, name))
         file = Path(folder, "spark.properties")
         lines = (f"{_escape(name)}={_escape(value)}\n" for name, value in properties.items())
-        file.write_text("".join(lines))
-        yield ["--properties-file", str(file), "--load-spark-defaults"]
+        # Spark reads this file in place of its defaults. Of two lines for a name, the last counts.
+        file.write_bytes(_spark_defaults() + b"\n\n" + "".join(lines).encode())
+        yield ["--properties-file", str(file)]
+
+
+def _spark_defaults() -> bytes:
+    file = Path(os.environ.get("SPARK_CONF_DIR") or spark_home() / "conf", "spark-defaults.conf")
+    return file.read_bytes() if file.is_file() else b""
 
 
 def _move_to_argument_file(name: str, options: str, file: Path) -> str:

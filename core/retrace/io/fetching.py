@@ -5,6 +5,7 @@ import re
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
+from retrace.engine.frames import to_arrow
 from retrace.engine.session import Engine
 from retrace.io import limits
 from retrace.io.locations import Location
@@ -45,7 +46,7 @@ def fetch_files(location: Location, engine: Engine, most_bytes: int) -> list[Sou
         contents = {file: Path(file).read_bytes() for file in names}
     else:
         with location.failing_to("read"):
-            table = files.select("path", "content").toArrow()
+            table = to_arrow(files.select("path", "content"))
         contents = dict(zip(*table.to_pydict().values(), strict=True))
     return sorted(
         Source(name, None if "/" in name and NOT_DATA.search(name) else contents[file])

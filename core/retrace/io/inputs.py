@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from retrace.engine.batches import Batches, SparkBatches, evenly
+from retrace.engine.frames import from_arrow, to_arrow
 from retrace.engine.reading import LINE, read_rows
 from retrace.engine.session import Engine
 from retrace.errors import InputError, SettingError
@@ -128,7 +129,7 @@ def read(data: Data, options: ReadOptions, engine: Engine, line_breaks: bool = F
         return Input.of(as_one([each.head for each in inputs]))
     if len(inputs) == 1:
         return inputs[0]
-    frames = [each.frame or engine.spark.createDataFrame(each.head.table) for each in inputs]
+    frames = [each.frame or from_arrow(engine.spark, each.head.table) for each in inputs]
     union = reduce(lambda one, other: one.unionByName(other), frames)
     return _of_frame(listing(each.name for each in inputs), union, engine)
 
@@ -194,11 +195,11 @@ def _of_object(data: Data, engine: Engine) -> Input:
 
 def _of_frame(name: str, frame: "DataFrame", engine: Engine) -> Input:
     frame = frame.toDF(*distinct(frame.columns))
-    head = _with_rows(RawTable.of(name, frame.limit(HEAD_ROWS).toArrow(), "Spark"))
+    head = _with_rows(RawTable.of(name, to_arrow(frame.limit(HEAD_ROWS)), "Spark"))
     count = frame.count() if len(head.table) == HEAD_ROWS else len(head.table)
     if count * head.table.nbytes / len(head.table) > LOCAL_BYTES:
         return Input(head, count, frame, engine)
-    return Input.of(head if count < HEAD_ROWS else RawTable.of(name, frame.toArrow(), "Spark"))
+    return Input.of(head if count < HEAD_ROWS else RawTable.of(name, to_arrow(frame), "Spark"))
 
 
 def _with_rows(raw: RawTable) -> RawTable:

@@ -155,7 +155,7 @@ def _data_files(spark: "SparkSession", pattern: str) -> list[str] | None:
     try:
         return reader.load(pattern).inputFiles()
     except AnalysisException as error:
-        if error.getCondition() != "PATH_NOT_FOUND":
+        if "[PATH_NOT_FOUND]" not in str(error):
             raise
         return None
 

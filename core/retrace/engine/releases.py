@@ -1,0 +1,69 @@
+"""The installed release of Spark, and how to get the one that a cluster runs."""
+
+import os
+import sys
+from pathlib import Path
+
+from retrace.errors import install_command
+
+Release = tuple[int, int]
+"""A feature release, such as (3, 5)."""
+JAVA_VERSIONS: dict[Release, set[int]] = {
+    (3, 5): {17},
+    (4, 0): {17, 21},
+    (4, 1): {17, 21},
+    (4, 2): {17, 21, 25},
+    (4, 3): {17, 21, 25},
+}
+"""The releases that Retrace supports, and the versions of Java that it runs each on."""
+OLDEST, NEWEST = min(JAVA_VERSIONS), max(JAVA_VERSIONS)
+
+
+def release_of(version: str) -> Release:
+    major, minor, *_ = version.split(".")
+    return int(major), int(minor)
+
+
+def installed_version() -> str:
+    from pyspark import __version__
+
+    return __version__
+
+
+def installed_release() -> Release:
+    return release_of(installed_version())
+
+
+def version_in(home: Path) -> str | None:
+    """The version of the Spark that is installed in a folder, without a vendor's suffix."""
+    jar = next(home.glob("jars/spark-core_*-*.jar"), None)
+    return jar and ".".join(jar.stem.split("-")[2].split(".")[:3])
+
+
+def users_home() -> tuple[Path, str] | None:
+    """The folder that `SPARK_HOME` names, and its version, if it holds a Spark."""
+    home = os.environ.get("SPARK_HOME")
+    return (Path(home), version) if home and (version := version_in(Path(home))) else None
+
+
+def spark_home() -> Path:
+    """The user's own Spark, with its connectors and defaults, if PySpark can drive it.
+
+    PySpark works only with the JVM of its own release, and otherwise brings that itself.
+    """
+    import pyspark
+
+    if (own := users_home()) and release_of(own[1]) == installed_release():
+        return own[0]
+    return Path(pyspark.__file__).parent
+
+
+def mismatch(other: str, version: str) -> str:
+    """Says that `other` has another version of Spark than this process, and what to do."""
+    fact = f"{other} has Spark {version}, and Retrace has PySpark {installed_version()}."
+    if (release := release_of(version)) not in JAVA_VERSIONS:
+        return fact + " Retrace supports Spark {}.{} to {}.{}.".format(*OLDEST, *NEWEST)
+    # Spark 3.5 imports distutils, which only setuptools provides from Python 3.12 on.
+    extra = ["setuptools"] if release == OLDEST else []
+    wanted = "pyspark==" + ".".join(version.partition("-")[0].split(".")[:3])
+    return f"{fact} To match it, run: {install_command(sys.executable, wanted, *extra)}"
