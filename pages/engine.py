@@ -6,6 +6,7 @@ from pages.widgets.common.access import is_operator
 from pages.widgets.common.jobs import list_jobs
 from pages.widgets.common.text import plain, plain_errors, show_error
 from pages.widgets.common.title import title_bar
+from retrace.api.engine import version_mismatch
 from retrace.api.views.app import Address, defaults, services
 from retrace.api.views.storage import Worker, inspect_workers, size_of
 from retrace.errors import describe
@@ -62,6 +63,8 @@ def offer_check() -> None:
     if st.button("Check the workers", icon=":material/stethoscope:"):
         try:
             with st.spinner("Asking the workers"):
+                if mismatch := version_mismatch(engine):
+                    st.warning(plain(mismatch))
                 workers = inspect_workers(engine)
         except Exception as error:
             show_error(engine.address.redact(describe(error)))

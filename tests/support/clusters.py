@@ -145,15 +145,14 @@ def standalone(machine: Machine, workers: int) -> Iterator[Cluster]:
 
 
 @contextmanager
-def connect_server(machine: Machine, cores: int, token: str) -> Iterator[Cluster]:
+def connect_server(machine: Machine, cores: int, token: str = "") -> Iterator[Cluster]:
     port = free_port()
     settings = {
         "spark.ui.enabled": "false",
         "spark.driver.extraJavaOptions": " ".join(jvm.OPTIONS),
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": port,
-        "spark.connect.authenticate.token": token,
-    }
+    } | ({"spark.connect.authenticate.token": token} if token else {})
     command = [
         *(f"{DEPLOY}.SparkSubmit", "--master", f"local[{cores}]", "--driver-memory", "2g"),
         *("--class", "org.apache.spark.sql.connect.service.SparkConnectServer"),
@@ -163,6 +162,8 @@ def connect_server(machine: Machine, cores: int, token: str) -> Iterator[Cluster
     try:
         server.wait()
         # To any other name than localhost, the client sends a token only over TLS.
-        yield Cluster(f"sc://localhost:{port}/;token={token}", machine, [server])
+        yield Cluster(
+            f"sc://localhost:{port}" + f"/;token={token}" * bool(token), machine, [server]
+        )
     finally:
         server.kill()

@@ -74,7 +74,7 @@ def test_a_small_input_has_an_uploads_concepts(apps, upload, tmp_path, monkeypat
 
 @pytest.mark.slow
 def test_beyond_the_sample_every_document_is_folded_in(apps, upload, engine, workspace):
-    text, words = Workspace(workspace.folder).text, TextSettings(sample=100)
+    text, words = Workspace(workspace.folder, engine.spark).text, TextSettings(sample=100)
     try:
         run = text.concepts(apps.as_uri(), SETTINGS, words=words, out="table:folded_in")
         table = engine.spark.table("folded_in").toArrow().sort_by("id")

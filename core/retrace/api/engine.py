@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 from retrace.api.workspace import Workspace
 from retrace.engine.address import HIDDEN
 from retrace.engine.defaults import EMBEDDED, parse_settings
-from retrace.engine.workers import inspect_workers
+from retrace.engine.workers import inspect_workers, version_mismatch
 from retrace.errors import describe, reworded
 from retrace.io.locations import CREDENTIALS
 from retrace.settings.trips import DemoSettings
@@ -29,4 +29,5 @@ __all__ = [
     "parse_settings",
     "prepare_machine",
     "reworded",
+    "version_mismatch",
 ]

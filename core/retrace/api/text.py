@@ -112,7 +112,7 @@ def _read(
 ) -> Descriptions:
     if isinstance(data, Documents | Descriptions):
         return Descriptions.of(data)
-    recipe, source = Recipe.of(words), read(data, options, job.engine, line_breaks=True)
+    recipe, source = Recipe.of(words), read(data, options, job.engine)
     with job.remembering("text", source.head, columns, options) as (named, _):
         chosen = named.named_columns()
         found = settle_columns(source.head, chosen)

@@ -2,7 +2,7 @@
 
 from cyclopts import App
 
-from retrace.api.engine import inspect_workers, prepare_machine
+from retrace.api.engine import inspect_workers, prepare_machine, version_mismatch
 from retrace.cli.options import Session, Summary, command
 from retrace.cli.output import say
 from retrace.errors import EngineError
@@ -13,10 +13,12 @@ app = App("engine", help="Look at the Spark that jobs run on.")
 @app.command
 @command
 def check(session: Session) -> Summary:
-    """Connect, and name what the workers lack."""
+    """Connect, and name a mismatch of versions and what the workers lack."""
     engine = session.workspace.engine
-    workers = inspect_workers(engine)
     session.print(f"Spark {engine.spark.version} at {engine.address}, with {engine.cores} cores")
+    if mismatch := version_mismatch(engine):
+        session.print(mismatch)
+    workers = inspect_workers(engine)
     for worker in workers:
         state = f"Run there: {worker.remedy}" if worker.lacks else "It has all that Retrace needs."
         session.print(

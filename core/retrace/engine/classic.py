@@ -15,6 +15,7 @@ from pyspark.sql import SparkSession
 from retrace.engine.address import ANSWER_S, Address
 from retrace.engine.jvm import LOOPBACK, Jvm
 from retrace.engine.link import SESSION_SETTINGS, Shared
+from retrace.engine.releases import possible_mismatch
 from retrace.engine.shipping import ship_code
 from retrace.errors import EngineError, for_the_user
 
@@ -65,7 +66,8 @@ class ClassicLink:
         except Exception:
             self.close()
             if self._is_unanswered:
-                raise address.unreachable("no Spark master answers there") from None
+                silence = address.unreachable("no Spark master answers there")
+                raise EngineError(f"{silence} {possible_mismatch()}") from None
             raise
         finally:
             opened.set()

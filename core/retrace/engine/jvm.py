@@ -71,7 +71,14 @@ class Jvm:
             "spark.driver.defaultJavaOptions": " ".join([*OPTIONS, self._archive.java_option]),
             "spark.local.dir": str(self._scratch),
         }
-        self.process = _launch(usual | dict(settings))
+        logged = log_file().stat().st_size if log_file().exists() else 0
+        try:
+            self.process = _launch(usual | dict(settings))
+        except PySparkRuntimeError as error:  # It says only that the JVM has ended.
+            with log_file().open("rb") as log:
+                log.seek(logged)
+                causes = re.findall(LAST_WORDS, log.read().decode(errors="replace"))
+            raise ChildProcessError(causes[-1] if causes else "Java ended at once.") from error
         if settings["spark.master"].startswith("local"):
             threading.Thread(target=self._archive_when_idle, daemon=True).start()
 
@@ -129,21 +136,14 @@ def _without_forking(
 
 
 def _launch(settings: Mapping[str, str]) -> subprocess.Popen[bytes]:
-    logged = log_file().stat().st_size if log_file().exists() else 0
     # On loopback, Spark need not look up this machine's name, which may not resolve.
     is_hidden = settings.get("spark.driver.host") == LOOPBACK and LOCAL_IP not in os.environ
     variables = {"SPARK_HOME": str(spark_home())} | ({LOCAL_IP: LOOPBACK} if is_hidden else {})
-    try:
-        with submit_arguments(settings) as arguments:
-            last_arguments = os.environ.get(SUBMIT_ARGUMENTS, "pyspark-shell")
-            variables[SUBMIT_ARGUMENTS] = f"{shlex.join(arguments)} {last_arguments}"
-            with _environment(variables), patch.object(java_gateway, "Popen", _without_forking):
-                SparkContext._ensure_initialized()
-    except PySparkRuntimeError as error:  # It says only that the JVM has ended.
-        with log_file().open("rb") as log:
-            log.seek(logged)
-            causes = re.findall(LAST_WORDS, log.read().decode(errors="replace"))
-        raise ChildProcessError(causes[-1] if causes else "Java ended at once.") from error
+    with submit_arguments(settings) as arguments:
+        last_arguments = os.environ.get(SUBMIT_ARGUMENTS, "pyspark-shell")
+        variables[SUBMIT_ARGUMENTS] = f"{shlex.join(arguments)} {last_arguments}"
+        with _environment(variables), patch.object(java_gateway, "Popen", _without_forking):
+            SparkContext._ensure_initialized()
     assert SparkContext._gateway
     return SparkContext._gateway.proc
 

@@ -18,6 +18,12 @@ SESSION_SETTINGS = {
     # Files are split by their size alone, so that every cluster reads them in the same order.
     "spark.sql.files.minPartitionNum": "1",
     "spark.sql.files.maxPartitionBytes": str(32 * 2**20),
+    # Otherwise a line with too many or too few cells passes, unless all columns are used.
+    "spark.sql.csv.parser.columnPruning.enabled": "false",
+    "spark.sql.legacy.javaCharsets": "true",  # Such as GBK, which Spark 4 refuses.
+    "spark.sql.legacy.parquet.nanosAsLong": "true",
+    # A folder named driver=007 keeps its zeros.
+    "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
 }
 
 

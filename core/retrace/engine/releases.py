@@ -34,16 +34,11 @@ def installed_release() -> Release:
     return release_of(installed_version())
 
 
-def version_in(home: Path) -> str | None:
-    """The version of the Spark that is installed in a folder, without a vendor's suffix."""
-    jar = next(home.glob("jars/spark-core_*-*.jar"), None)
-    return jar and ".".join(jar.stem.split("-")[2].split(".")[:3])
-
-
-def users_home() -> tuple[Path, str] | None:
+def _users_home() -> tuple[Path, str] | None:
     """The folder that `SPARK_HOME` names, and its version, if it holds a Spark."""
     home = os.environ.get("SPARK_HOME")
-    return (Path(home), version) if home and (version := version_in(Path(home))) else None
+    jar = next(Path(home).glob("jars/spark-core_*-*.*.jar"), None) if home else None
+    return (jar.parents[1], jar.stem.split("-")[2]) if jar else None
 
 
 def spark_home() -> Path:
@@ -53,7 +48,7 @@ def spark_home() -> Path:
     """
     import pyspark
 
-    if (own := users_home()) and release_of(own[1]) == installed_release():
+    if (own := _users_home()) and release_of(own[1]) == installed_release():
         return own[0]
     return Path(pyspark.__file__).parent
 
@@ -61,9 +56,22 @@ def spark_home() -> Path:
 def mismatch(other: str, version: str) -> str:
     """Says that `other` has another version of Spark than this process, and what to do."""
     fact = f"{other} has Spark {version}, and Retrace has PySpark {installed_version()}."
-    if (release := release_of(version)) not in JAVA_VERSIONS:
+    if release_of(version) not in JAVA_VERSIONS:
         return fact + " Retrace supports Spark {}.{} to {}.{}.".format(*OLDEST, *NEWEST)
-    # Spark 3.5 imports distutils, which only setuptools provides from Python 3.12 on.
-    extra = ["setuptools"] if release == OLDEST else []
     wanted = "pyspark==" + ".".join(version.partition("-")[0].split(".")[:3])
-    return f"{fact} To match it, run: {install_command(sys.executable, wanted, *extra)}"
+    return f"{fact} To match it, run: {install_command(sys.executable, wanted)}"
+
+
+def possible_mismatch() -> str:
+    """A standalone master drops every message of another release, so it cannot be asked."""
+    remedy = unused_home() or (
+        f"Retrace has PySpark {installed_version()}. If the master's web page shows another "
+        f"version, run: {install_command(sys.executable, 'pyspark==VERSION')}"
+    )
+    return f"A master answers only its own version of Spark. {remedy}"
+
+
+def unused_home() -> str | None:
+    """Why the user's own Spark is passed over, if it is."""
+    own = _users_home()
+    return mismatch("SPARK_HOME", own[1]) if own and own[0] != spark_home() else None

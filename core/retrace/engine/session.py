@@ -53,6 +53,11 @@ class Engine:
         """Whether workers find the code that this process has compiled."""
         return not self._borrowed and self.address.kind == "embedded"
 
+    @property
+    def has_own_driver(self) -> bool:
+        """Whether Retrace starts the driver, so that what it holds in memory ends with Retrace."""
+        return not self._borrowed and self.address.kind != "connect"
+
     def warm_up(self) -> "Future[Link]":
         """Start the session unless it is up or on its way. A failed or lost one is tried again."""
         with self._lock:

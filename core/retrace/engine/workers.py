@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 from importlib import metadata
 
+from retrace.engine import releases
 from retrace.engine.session import Engine
 from retrace.errors import install_command
 
@@ -52,7 +53,9 @@ def inspect_workers(engine: Engine) -> list[Worker]:
     """A report from each worker that a few tasks for each core happen to reach."""
     from pyspark.sql.functions import udf
 
-    libraries = LIBRARIES
+    # Spark 3.5 imports distutils, which only setuptools provides from Python 3.12 on.
+    needs_distutils = engine.spark.version.startswith("3.") and sys.version_info >= (3, 12)
+    libraries = LIBRARIES + ["setuptools"] * needs_distutils
 
     def probe(_: int) -> str:
         """It must run where nothing is installed, so it is sent whole and uses no Arrow."""
@@ -70,6 +73,13 @@ def inspect_workers(engine: Engine) -> list[Worker]:
     tasks = PROBES_PER_CORE * engine.cores
     probes = engine.spark.range(tasks, numPartitions=tasks).select(udf(probe, useArrow=False)("id"))
     return [Worker(*json.loads(answer)) for answer in sorted({row[0] for row in probes.collect()})]
+
+
+def version_mismatch(engine: Engine) -> str | None:
+    """Names a Spark of another release than this process's, with the command that matches it."""
+    if releases.release_of(version := engine.spark.version) != releases.installed_release():
+        return releases.mismatch(str(engine.address), version)
+    return releases.unused_home() if engine.has_own_driver else None
 
 
 def size_of(engine: Engine) -> dict[str, str]:

@@ -21,6 +21,8 @@ from retrace.engine.session import Engine
 from retrace.errors import InputError, SettingError
 from retrace.io.fetching import fetch_files
 from retrace.io.headers import distinct, listing
+from retrace.io.large.reading import read_files, stack
+from retrace.io.listing import Listing
 from retrace.io.locations import Location, path_or_location
 from retrace.io.raw import RawTable
 from retrace.io.sources import Source, sources_at
@@ -52,6 +54,8 @@ class Input:
     location: Location | None = None
     steps: tuple[Step, ...] = ()
     """What has been done to `head`, and is yet to be done to the rows on Spark."""
+    is_unsplit: bool = False
+    """Whether one task may have to read a whole file."""
 
     @classmethod
     def of(cls, raw: "RawTable | Input") -> "Input":
@@ -117,27 +121,25 @@ class Input:
         assert self.engine
         wanted = list(dict.fromkeys(columns)) or self.frame.columns
         rows = read_rows(self.engine, self.frame, wanted, grouped_by)
-        if self.location and self.location.format == "csv":  # It may have been read by one task.
+        if self.is_unsplit:
             return SparkBatches(self.engine, rows.frame.repartition(self.engine.cores))
         return rows
 
 
-def read(data: Data, options: ReadOptions, engine: Engine, line_breaks: bool = False) -> Input:
-    """All of the data as one table. With `line_breaks`, a large CSV file's cells may hold them."""
-    inputs = read_tables(data, options, engine, line_breaks)
+def read(data: Data, options: ReadOptions, engine: Engine) -> Input:
+    """All of the data as one table."""
+    inputs = read_tables(data, options, engine)
+    heads = as_one([each.head for each in inputs])
     if all(each.is_local for each in inputs):
-        return Input.of(as_one([each.head for each in inputs]))
+        return Input.of(heads)
     if len(inputs) == 1:
         return inputs[0]
     frames = [each.frame or from_arrow(engine.spark, each.head.table) for each in inputs]
-    union = reduce(lambda one, other: one.unionByName(other), frames)
-    return _of_frame(listing(each.name for each in inputs), union, engine)
+    return _of_frame(listing(each.name for each in inputs), stack(frames), engine)
 
 
-def read_tables(
-    data: Data, options: ReadOptions, engine: Engine, line_breaks: bool = False
-) -> list[Input]:
-    """One table for each DataFrame or large location, and for each set of columns of the files."""
+def read_tables(data: Data, options: ReadOptions, engine: Engine) -> list[Input]:
+    """One table for each DataFrame or Spark table, and for each set of columns of the files."""
     given = as_list(data)
     fetched: list[Source] = []
     tables: list[Input] = []
@@ -146,18 +148,20 @@ def read_tables(
             tables.append(_of_object(each, engine))
         elif isinstance(each, Path):
             continue
-        elif (files := fetch_files(each, engine, LOCAL_BYTES)) is not None:
+        elif each.table:
+            with each.failing_to("read"):
+                frame = engine.spark.table(each.table)
+                tables.append(replace(_of_frame(str(each), frame, engine), location=each))
+        elif files := fetch_files(listed := Listing.at(each, engine), engine, LOCAL_BYTES):
             fetched += files
         else:
-            with each.failing_to("read"):
-                frame = each.read(engine.spark, options, line_breaks)
-                tables.append(replace(_of_frame(str(each), frame, engine), location=each))
+            tables += _of_large_files(listed, options, engine)
 
     def sources() -> Iterator[Source]:
         yield from sources_at(each for each in given if isinstance(each, Path))
         yield from fetched
 
-    has_files = len(tables) < len(given)
+    has_files = fetched or any(isinstance(each, Path) for each in given)
     return [*map(Input.of, read_groups(sources(), options) if has_files else []), *tables]
 
 
@@ -191,6 +195,21 @@ def _of_object(data: Data, engine: Engine) -> Input:
     except (pa.ArrowException, ValueError) as error:
         raise InputError(f"The DataFrame cannot be read: {error}") from None
     return Input.of(_with_rows(RawTable.of("DataFrame", table, "DataFrame")))
+
+
+def _of_large_files(listed: Listing, options: ReadOptions, engine: Engine) -> list[Input]:
+    place = listed.location
+    with place.failing_to("read"):
+        tables = read_files(listed, engine.spark, options)
+        filled = [each for each in tables if not each.frame.isEmpty()] if tables[1:] else tables
+        return [
+            replace(
+                _of_frame(files.name if filled[1:] else str(place), frame, engine),
+                location=place,
+                is_unsplit=is_unsplit,
+            )
+            for files, frame, is_unsplit in filled or tables
+        ]
 
 
 def _of_frame(name: str, frame: "DataFrame", engine: Engine) -> Input:

@@ -5,22 +5,19 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from retrace.errors import EngineError, InputError, RetraceError, SettingError, cause_of
-from retrace.settings.reading import ReadOptions
+from retrace.errors import EngineError, RetraceError, SettingError, cause_of
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 TABLE = "table:"
-FORMATS = {".csv": "csv", ".tsv": "csv", ".txt": "csv", ".jsonl": "json", ".orc": "orc"}
 CREDENTIALS = re.compile(r"(?<=://)[^/@]*:[^/@]*@")
 """A key and its secret, written before the host of a URL."""
 # The names of all the parts of one write hold the same UUID.
 WRITE_ID = re.compile(r"([0-9a-f]{8}-[0-9a-f-]{27})[^/]*$")
-SEPARATORS = ",;\t|"
 # As RFC 4180 has it. Spark's own choice is a backslash, and it trims what it writes.
 CSV = {
     "header": "true",
@@ -49,33 +46,8 @@ class Location:
 
     @property
     def format(self) -> str:
-        name = "" if self.table else self.text.lower().removesuffix(".gz")
-        return FORMATS.get(PurePosixPath(name).suffix, "parquet")
-
-    def read(self, spark: "SparkSession", options: ReadOptions, line_breaks: bool) -> "DataFrame":
-        """The DataFrame that Spark parses from here. Cells of text files stay text.
-
-        Files with other columns than the first are an error.
-
-        With `line_breaks`, a quoted cell may span lines, and one task reads a whole CSV file.
-        """
-        with self.failing_to("read"):
-            if self.table:
-                frame = spark.table(self.table)
-            else:
-                reader = spark.read.format(self.format).option("mode", "FAILFAST")
-                if self.format == "csv":
-                    header = "".join(row[0] for row in spark.read.text(self.text).head(1))
-                    separator = options.separator or max(SEPARATORS, key=header.count)
-                    reader = reader.options(**CSV, sep=separator, enforceSchema=False)
-                    reader = reader.options(
-                        multiLine=line_breaks, header=options.header is not False
-                    )
-                reader = reader.options(encoding=options.encoding) if options.encoding else reader
-                frame = reader.option("primitivesAsString", True).load(self.text)
-            if not frame.columns:
-                raise InputError(f"{self} has no rows.")
-            return frame
+        """In which an output is written."""
+        return "csv" if not self.table and self.text.lower().endswith(".csv") else "parquet"
 
     def check_free(self, spark: "SparkSession") -> None:
         """Refuses an output unless it is a new table, a new folder or an empty folder."""
@@ -102,7 +74,7 @@ class Location:
             # "overwrite" would delete what has arrived since the check, and "error" would refuse
             # the empty folder that a failed write leaves.
             frame.write.format(self.format).mode("append").options(**options).save(self.text)
-            files = _data_files(spark, self._escaped) or []
+            files = _data_files(spark, escaped(self.text)) or []
         if len({tuple(WRITE_ID.findall(file)) for file in files}) > 1:
             raise SettingError(
                 f"Something else wrote to {self} during the job, so the results are mixed with "
@@ -119,19 +91,12 @@ class Location:
             cause = CREDENTIALS.sub("", cause_of(error))
             raise EngineError(f"Spark cannot {verb} {self}: {cause}") from None
 
-    @property
-    def _escaped(self) -> str:
-        """The glob pattern that matches this URL alone. Spark expands patterns only to read."""
-        scheme, _, rest = self.text.partition("://")
-        host, slash, path = rest.partition("/")
-        return f"{scheme}://{host}{slash}" + re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path)
-
     def _check_empty(self, spark: "SparkSession") -> None:
-        files = _data_files(spark, self._escaped)
+        files = _data_files(spark, escaped(self.text))
         # Spark lists no name that begins with _ or a dot, but a pattern does match such names.
-        if files is None or not (files or _exists(spark, f"{self._escaped}/*")):
+        if files is None or not (files or exists(spark, f"{escaped(self.text)}/*")):
             return
-        if not files and _exists(spark, f"{self._escaped}/_temporary"):
+        if not files and exists(spark, f"{escaped(self.text)}/_temporary"):
             raise SettingError(
                 f"{self} exists already: a Spark job is writing there, or was interrupted there. "
                 "Choose another name, or delete the folder if no job is running."
@@ -140,7 +105,14 @@ class Location:
         raise SettingError(f"{self} exists already{hidden}. Delete it, or choose another name.")
 
 
-def _exists(spark: "SparkSession", pattern: str) -> bool:
+def escaped(url: str) -> str:
+    """The glob pattern that matches this URL alone. Spark expands patterns only to read."""
+    host = re.match(r"([^/]*://[^/]*)?", url)
+    assert host
+    return host[0] + re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", url[host.end() :])
+
+
+def exists(spark: "SparkSession", pattern: str) -> bool:
     return _data_files(spark, pattern) is not None
 
 

@@ -4,16 +4,20 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
 
 from retrace.engine.batches import Batches, Kernel
 from retrace.engine.session import Engine
-from retrace.errors import RetraceError
+from retrace.errors import RetraceError, SettingError
 from retrace.io import export
 from retrace.io.inputs import Data, as_list
 from retrace.io.locations import Location, path_or_location
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
 Output = Path | Location
 Destination = str | os.PathLike[str] | Location
@@ -27,12 +31,32 @@ def as_output(out: Destination) -> Output:
 def checked_output(out: Destination | None, inputs: list[Data], engine: Engine) -> Output | None:
     """Refuses, before the job, an output that cannot be written or that would replace an input."""
     if isinstance(output := None if out is None else as_output(out), Location):
-        output.check_free(engine.spark)
+        check_location(output, engine)
     elif output:
         named = [each for data in inputs for each in as_list(data)]
         on_disk = [each.local_path if isinstance(each, Location) else each for each in named]
         export.check_destination(output, [each for each in on_disk if isinstance(each, Path)])
     return output
+
+
+def check_location(output: Location, engine: Engine) -> None:
+    if output.table and engine.has_own_driver and not _is_lasting(output.table, engine.spark):
+        raise SettingError(
+            f"This Spark has no metastore, so {output} would be gone when Retrace ends. Write to a "
+            "file or URL, or give Spark one, as with spark.sql.catalogImplementation=hive "
+            "(`spark_conf`)."
+        )
+    output.check_free(engine.spark)
+
+
+def _is_lasting(table: str, spark: "SparkSession") -> bool:
+    """Whether the table's catalog is another than the one that Spark keeps in memory."""
+    if spark.conf.get("spark.sql.catalogImplementation") != "in-memory":
+        return True
+    catalogs = [*table.split(".")[:-1][:1], spark.catalog.currentCatalog()]
+    plugins = (spark.conf.get(f"spark.sql.catalog.{name}", None) for name in catalogs)
+    # Delta's plugin leaves the names of its tables to Spark's own catalog.
+    return any(plugin and not plugin.endswith(".DeltaCatalog") for plugin in plugins)
 
 
 def write(

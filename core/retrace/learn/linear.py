@@ -16,6 +16,7 @@ from scipy import sparse
 
 from retrace.arrays.ragged import Ragged
 from retrace.engine.batches import Batches
+from retrace.engine.frames import check_spark_ml
 from retrace.engine.session import Engine
 from retrace.learn.examples import Examples
 
@@ -98,6 +99,7 @@ class Regression:
 
 @contextmanager
 def regression(examples: Examples, engine: Engine) -> Iterator[Regression]:
+    check_spark_ml(engine.spark)
     bends = np.bincount(examples.labels).min() >= RARE_ROWS_TO_BEND
     slots = np.ascontiguousarray(examples.matrix.T)
     knots = [_knots(values, examples, bends) for values in slots]

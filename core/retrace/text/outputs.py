@@ -10,7 +10,7 @@ from retrace.engine.batches import Batches, Numbered, cut
 from retrace.engine.session import Engine
 from retrace.errors import SettingError
 from retrace.io.locations import Location
-from retrace.io.outputs import Output, write
+from retrace.io.outputs import Output, check_location, write
 from retrace.store.portable import check_folder
 from retrace.text.descriptions import Descriptions
 
@@ -27,7 +27,7 @@ def check_folder_output(out: Output, kind: str, model_file: str, engine: Engine)
         raise SettingError(f"These results go to a folder or table, not to {out}.")
     else:
         for name in ["documents.parquet"] + [model_file, "dropped.csv"] * (not out.table):
-            _within(out, name).check_free(engine.spark)
+            check_location(_within(out, name), engine)
 
 
 def embed(

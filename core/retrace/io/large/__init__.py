@@ -1,0 +1,1 @@
+"""Files that are too large to fetch, which Spark parses into the tables that an upload gives."""
