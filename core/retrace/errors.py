@@ -8,6 +8,10 @@ from traceback import walk_tb
 
 LOST = "The connection to Spark was lost, so the job did not finish. Run it again."
 DISK_FULL = "The disk is full, so this was not saved. Free some space, and try again."
+NO_OPENMP = (
+    "Training trees needs OpenMP, which this machine lacks. Run `apt install libgomp1` on Debian "
+    "or Ubuntu, `dnf install libgomp` on Red Hat, or `brew install libomp` on macOS."
+)
 # Spark returns what happened on a worker as text. These patterns recognise it.
 ON_SPARK = {
     r"(?:Retrace|Input|Setting|Unclear|Damaged)Error: (.+?)(?:$| SQLSTATE)": r"\1",
@@ -110,6 +114,8 @@ def explain(error: Exception) -> str | None:
     }
     if libraries & {"pyspark", "py4j"}:
         return _explain_spark(error)
+    if "lightgbm" in libraries and isinstance(error, OSError) and re.search("libg?omp", str(error)):
+        return NO_OPENMP
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return DISK_FULL
     if isinstance(error, OSError) and error.strerror:

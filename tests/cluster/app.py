@@ -5,6 +5,7 @@ The functions below run in that process, through `App.call`.
 
 import multiprocessing
 import os
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -17,7 +18,8 @@ import retrace
 from retrace.cases.verdicts import FRAUD, Subject
 from retrace.engine.address import Address
 from retrace.engine.batches import Batches
-from retrace.engine.workers import inspect_workers
+from retrace.engine.releases import spark_home
+from retrace.engine.workers import inspect_workers, version_mismatch
 from retrace.io.locations import Location
 from retrace.server.services import services
 from retrace.settings.trips import ScanSettings
@@ -29,10 +31,11 @@ from tests.support import commands
 
 
 class App:
-    def __init__(self, folder):
+    def __init__(self, folder, other_pyspark=None):
+        """`other_pyspark` is the folder of a PySpark to use in place of the installed one."""
         self.folder, self.log = folder, folder / "stderr"
         self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        self.process = psutil.Process(self.call(begin, folder))
+        self.process = psutil.Process(self.call(begin, folder, other_pyspark))
 
     def call(self, function, *arguments):
         return self._pool.submit(function, *arguments).result()
@@ -46,7 +49,10 @@ class App:
         self._pool.shutdown(cancel_futures=True)
 
 
-def begin(folder):
+def begin(folder, other_pyspark):
+    if other_pyspark:
+        sys.path.insert(0, str(other_pyspark.parent))
+        assert spark_home() == other_pyspark
     os.environ.update(RETRACE_WORKSPACE=str(folder / "workspace"), RETRACE_SPARK="local[1]")
     os.dup2(os.open(folder / "stderr", os.O_WRONLY | os.O_CREAT), 2)
     os.chdir(folder)
@@ -71,6 +77,10 @@ def command(name, inputs, folder):
 
 def write_rows(folder):
     Location(f"file://{folder}").write(services().engine.spark.range(3))
+
+
+def mismatch():
+    return version_mismatch(services().engine)
 
 
 def workers():

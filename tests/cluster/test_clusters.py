@@ -1,14 +1,17 @@
 """Real servers, and real faults. Starting Spark is the cost, so the tests of a class share it."""
 
+import os
 import resource
 import shutil
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pyspark
 import pytest
 
 from retrace.errors import LOST, RetraceError
@@ -17,7 +20,7 @@ from retrace.store.folders import WorkspaceFolder
 from retrace.trips.cleaned import Trips
 from retrace.trips.scan.job import scan_trips
 from retrace.trips.scan.run import ScanRun
-from tests.builders import quietly
+from tests.builders import need, quietly
 from tests.cluster import app as inside
 from tests.cluster.work import JOBS, city
 from tests.support import clusters, commands
@@ -25,6 +28,7 @@ from tests.support.clusters import wait_until
 
 TOKEN = "open-sesame"
 TOLERANCE = 1e-4
+QUICK_EXECUTORS = {"spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
 
 # The first test also compiles every kernel, and runs every job on embedded Spark.
 pytestmark = pytest.mark.timeout(600)
@@ -50,6 +54,19 @@ def app(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def oldest_spark():
+    folder = os.environ.get("RETRACE_OLDEST_SPARK")
+    need(folder, "RETRACE_OLDEST_SPARK names no folder")
+    return Path(folder, "pyspark").resolve()
+
+
+@pytest.fixture(scope="module")
+def oldest_app(oldest_spark, tmp_path_factory):
+    with closing(inside.App(tmp_path_factory.mktemp("oldest"), oldest_spark)) as app:
+        yield app
+
+
+@pytest.fixture(scope="module")
 def inputs(tmp_path_factory):
     return commands.write_inputs(tmp_path_factory.mktemp("inputs"))
 
@@ -71,6 +88,11 @@ def held_scan(app, tmp_path):
 
     yield start
     shutil.rmtree(tmp_path / "gate", ignore_errors=True)
+
+
+def check(url, **variables):
+    command = [sys.executable, "-m", "retrace", "engine", "check", "--spark", url]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
 
 
 def assert_same(found, expected):
@@ -109,7 +131,7 @@ class Remote:
         alone = subprocess.run(
             [cluster.machine.python, "-Ic", "import retrace"], capture_output=True
         )
-        assert b"No module named 'retrace'" in alone.stderr
+        assert b"A stranger" in alone.stderr
         file = app.call(inside.code_on_the_workers).as_py()
         assert ".zip/retrace" in file
 
@@ -145,8 +167,7 @@ class TestStandalone(Remote):
     @staticmethod
     def cluster(machine, app):
         with clusters.standalone(machine, workers=2) as cluster:
-            quick = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
-            app.call(inside.use, cluster.url, {"spark.executor.extraJavaOptions": quick})
+            app.call(inside.use, cluster.url, QUICK_EXECUTORS)
             yield cluster
 
     def test_a_job_outlives_a_killed_worker(self, cluster, app, store, held_scan):
@@ -180,9 +201,7 @@ class TestConnect(Remote):
 
     def test_a_wrong_token_is_refused_and_not_repeated(self, cluster):
         url = cluster.url.replace(TOKEN, "open-barley")
-        command = [sys.executable, "-m", "retrace", "engine", "check", "--spark", url]
-        done = subprocess.run(command, capture_output=True, text=True)
-        (message,) = done.stderr.splitlines()
+        (message,) = check(url).stderr.splitlines()
         assert "did not accept the token" in message
         assert "barley" not in message
 
@@ -199,6 +218,55 @@ class TestConnect(Remote):
         assert_scan_works(app, store)
         stored = [path.read_bytes() for path in app.folder.rglob("*") if path.is_file()]
         assert not any(TOKEN.encode() in content for content in stored)
+
+
+class TestOldestStandalone(Remote):
+    cores = 1
+
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def app(oldest_app):
+        return oldest_app
+
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def cluster(machine, app, oldest_spark):
+        with clusters.standalone(machine.with_spark(oldest_spark), workers=1) as cluster:
+            app.call(inside.use, cluster.url, QUICK_EXECUTORS)
+            yield cluster
+
+    def test_the_newest_client_is_told_what_to_install(self, cluster, oldest_spark):
+        (message,) = check(cluster.url, SPARK_HOME=str(oldest_spark)).stderr.splitlines()
+        assert "answers only its own version" in message
+        assert "pip install pyspark==3.5." in message
+
+    def test_a_spark_home_of_another_release_is_passed_over(self, oldest_spark):
+        done = check("local[1]", SPARK_HOME=str(oldest_spark))
+        assert done.returncode == 0, done.stderr
+        assert "SPARK_HOME has Spark 3.5." in done.stdout
+
+
+class TestOldestConnectClient:
+    """Its server is the newest, because PySpark 3.5 comes without one."""
+
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def app(machine, oldest_app):
+        with clusters.connect_server(machine, 2) as cluster:
+            oldest_app.call(inside.use, cluster.url, {})
+            yield oldest_app
+            oldest_app.close()
+
+    @pytest.mark.parametrize("job", ["scan_from_path_to_path", "large_value"])
+    def test_a_job_gives_the_same_results(self, app, expected, job, tmp_path):
+        assert_same(app.call(inside.run, job, tmp_path), expected[job])
+
+    def test_the_check_names_the_servers_version(self, app):
+        assert f"pip install pyspark=={pyspark.__version__}" in app.call(inside.mismatch)
+
+    def test_spark_ml_is_refused(self, app, tmp_path):
+        with pytest.raises(RetraceError, match=r"Spark Connect has from 4\.0"):
+            app.call(inside.run, "recommendations", tmp_path)
 
 
 class TestEmbedded:

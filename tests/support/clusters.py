@@ -1,8 +1,9 @@
 """Real Spark servers on loopback, for the benchmarks and the tests.
 
-Their Python has the workers' libraries and nothing else, and their folders are their own.
+Their Python has only the workers' libraries and a stranger's `retrace`. They share no folder.
 """
 
+import copy
 import os
 import shutil
 import subprocess
@@ -41,8 +42,9 @@ def wait_until(condition: Callable[[], object], what: str, timeout_s: float = ST
 class Machine:
     """What a cluster's administrator would have set up."""
 
-    def __init__(self, folder: Path, spark_home: Path = SPARK_HOME) -> None:
-        self.spark_home = spark_home
+    spark_home = SPARK_HOME
+
+    def __init__(self, folder: Path) -> None:
         self.folder, self.python = folder, folder / "python/bin/python"
         venv.create(folder / "python", symlinks=True)
         base = {"base": str(folder / "python"), "platbase": str(folder / "python")}
@@ -51,6 +53,13 @@ class Machine:
             for name in {file.parts[0] for file in library.files or []} - {"..", "__pycache__"}:
                 if not (self.site / name).exists():
                     (self.site / name).symlink_to(str(library.locate_file(name)))
+        (self.site / "retrace").mkdir()
+        (self.site / "retrace/__init__.py").write_text("raise ImportError('A stranger')")
+
+    def with_spark(self, home: Path) -> "Machine":
+        other = copy.copy(self)
+        other.spark_home = home
+        return other
 
     def take_compiled_kernels(self) -> None:
         """As after its first job, which would spend half a minute on them."""
@@ -162,8 +171,7 @@ def connect_server(machine: Machine, cores: int, token: str = "") -> Iterator[Cl
     try:
         server.wait()
         # To any other name than localhost, the client sends a token only over TLS.
-        yield Cluster(
-            f"sc://localhost:{port}" + f"/;token={token}" * bool(token), machine, [server]
-        )
+        url = f"sc://localhost:{port}" + f"/;token={token}" * bool(token)
+        yield Cluster(url, machine, [server])
     finally:
         server.kill()

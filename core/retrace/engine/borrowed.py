@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from retrace.engine.frames import is_connect
-from retrace.engine.link import SESSION_SETTINGS, Shared
+from retrace.engine.link import SESSION_SETTINGS, Shared, is_connect
 from retrace.engine.shipping import cores_of_server, share_through_server, ship_code
 
 if TYPE_CHECKING:

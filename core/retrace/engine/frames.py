@@ -5,16 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from retrace.engine.link import is_connect
 from retrace.errors import EngineError
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 SPARK_HASH_SEED = 42
-
-
-def is_connect(spark: "SparkSession") -> bool:
-    return ".connect." in type(spark).__module__
 
 
 def check_spark_ml(spark: "SparkSession") -> None:
@@ -80,7 +77,7 @@ def _from_arrow_on_spark_3(spark: Any, table: pa.Table) -> Any:
         rows: Any = plan.LocalRelation(table, schema.json())
         if table.nbytes >= int(spark.conf.get("spark.sql.session.localRelationCacheThreshold")):
             rows = plan.CachedLocalRelation(spark._cache_local_relation(rows))  # type: ignore[attr-defined]
-        return dataframe.DataFrame.withPlan(rows, spark)
+        return dataframe.DataFrame.withPlan(rows, spark)  # type: ignore[attr-defined]
     jvm = spark._jvm
     batches = spark.sparkContext._serialize_to_jvm(
         table.to_batches(),

@@ -27,6 +27,10 @@ SESSION_SETTINGS = {
 }
 
 
+def is_connect(spark: "SparkSession") -> bool:
+    return ".connect." in type(spark).__module__
+
+
 class Link(Protocol):
     """An open session."""
 

@@ -13,7 +13,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from retrace.engine.frames import is_connect
+from retrace.engine.link import is_connect
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

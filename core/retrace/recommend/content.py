@@ -1,5 +1,6 @@
 """What items are about, from their titles and categories. It needs no interactions."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +11,13 @@ from scipy import sparse
 from retrace.arrays.dense import unit_rows
 from retrace.settings.text import WordSettings
 from retrace.text.words.filtering import tokenize
-from retrace.text.words.vectors import WordVectors
+from retrace.text.words.vectors import NO_GENSIM, WordVectors, has_gensim
 
 MEANING = WordSettings(dimensions=24, min_count=2, epochs=10, threads=1)
 # With fewer, word vectors are noise.
 FEWEST_WORDS = 200
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,10 @@ class Content:
         categories = pc.coalesce(items["categories"].combine_chunks(), empty)
         words = _weighted(tokens)
         meaning = np.zeros((len(items), 0), np.float32)
-        if (np.bincount(words.indices) >= MEANING.min_count).sum() >= FEWEST_WORDS:
+        has_words = (np.bincount(words.indices) >= MEANING.min_count).sum() >= FEWEST_WORDS
+        if has_words and not has_gensim():
+            logger.warning("Titles are compared only by the words that they share. %s", NO_GENSIM)
+        elif has_words:
             both = zip(tokens.to_pylist(), categories.to_pylist(), strict=True)
             vectors = WordVectors.train(pa.array([a + b for a, b in both]), MEANING)
             meaning = unit_rows(vectors.of_documents(tokens))

@@ -1,7 +1,6 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from gensim.models import KeyedVectors
 
 from retrace.errors import RetraceError
 from retrace.settings.text import WordSettings
@@ -65,6 +64,7 @@ def test_hanlps_own_dictionaries_load(real_data):
 
 @pytest.fixture(scope="module")
 def vectors():
+    pytest.importorskip("gensim")
     random = np.random.default_rng(0)
     topics = [["loan", "credit", "debt", "lend"], ["stock", "share", "trade", "quote"]]
     tokens = pa.array([random.choice(topics[n % 2], 12).tolist() for n in range(400)])
@@ -89,7 +89,9 @@ def test_a_document_is_the_mean_of_its_known_words(vectors):
 
 def test_gensim_reads_the_export(vectors, tmp_path):
     (tmp_path / "words.txt").write_bytes(vectors.to_text())
-    loaded = KeyedVectors.load_word2vec_format(tmp_path / "words.txt")
+    loaded = pytest.importorskip("gensim.models").KeyedVectors.load_word2vec_format(
+        tmp_path / "words.txt"
+    )
     assert loaded.index_to_key == vectors.words.to_pylist()
     np.testing.assert_array_equal(loaded.vectors, vectors.vectors)
 

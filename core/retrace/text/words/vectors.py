@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,14 @@ from retrace.text.words.segmenting import fold
 
 # A small corpus is read more often, until the model has seen about this many words.
 WORDS_TO_SEE, FEWEST_EPOCHS, MOST_EPOCHS = 1_000_000, 5, 60
+NO_GENSIM = (
+    "Word vectors need gensim, which runs on Python 3.13 at the latest. To have them, run in "
+    "Retrace's folder: python3.13 -m venv .venv313 && .venv313/bin/pip install -e ."
+)
+
+
+def has_gensim() -> bool:
+    return find_spec("gensim") is not None
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,8 @@ class WordVectors:
         settings: WordSettings,
         report: Callable[[float], None] = lambda _done: None,
     ) -> "WordVectors":
+        if not has_gensim():
+            raise RetraceError(NO_GENSIM)
         from gensim.models import Word2Vec  # A second to import.
 
         sentences = tokens.to_pylist()
