@@ -88,10 +88,10 @@ def test_a_document_is_the_mean_of_its_known_words(vectors):
 
 
 def test_gensim_reads_the_export(vectors, tmp_path):
+    from gensim.models import KeyedVectors
+
     (tmp_path / "words.txt").write_bytes(vectors.to_text())
-    loaded = pytest.importorskip("gensim.models").KeyedVectors.load_word2vec_format(
-        tmp_path / "words.txt"
-    )
+    loaded = KeyedVectors.load_word2vec_format(tmp_path / "words.txt")
     assert loaded.index_to_key == vectors.words.to_pylist()
     np.testing.assert_array_equal(loaded.vectors, vectors.vectors)
 
