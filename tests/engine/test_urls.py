@@ -23,8 +23,12 @@ FOLDERS = {
     "odd names": {"a [1] 100%20.csv": "id\n1\n", "王/b+{c,d}#.csv": "id\n2\n", "README.md": "Hi"},
     "other columns": {"a.csv": "id,fare\n1,7\n", "b.csv": "Fare;id;tip\n9;2;1\n", "c.csv": "id\n"},
     "encodings": {"a.csv": NAMES.encode("gbk"), "b.csv": NAMES.encode("utf-8-sig")},
+    "Shift JIS": {
+        "a.csv": "id,name\n1,東京のタクシー①\n2,さくら交通の運転手\n".encode("cp932")
+    },
+    "partitions": {"city=a%2Fb/day=01/a.csv": "id,fare\n1,7\n"},
     "late GBK": {"a.csv": (NAMES[:8] + "0,none\n" * 999 + NAMES[8:]).encode("gbk")},
-    "UTF-16": {"a.txt": NAMES.replace(",", "\t").replace("\n", "\r\n").encode("utf-16")},
+    "UTF-16": {"a.txt": "id\tname\r\n1\tAna\r\n2\tRui\r\n".encode("utf-16")},
     "quotes": {"a.csv.gz": gzip.compress(b',id,note\r\n0,1,"a ""b""\n2,3,c"\r\n1,2,d\\\r\n')},
     "no header": {"a.csv": "1,7.5,3\n2,9.5,3\n", "b.csv": "3,1.5,3\n4,2.5,3\n"},
     "JSON Lines": {"a.json": '{"id": 1, "car": {"plate": "A"}}\n{"id": 2, "tip": 1.5}\n'},

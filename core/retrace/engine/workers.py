@@ -10,15 +10,16 @@ from retrace.engine.session import Engine
 from retrace.errors import install_command
 
 LIBRARIES = [
-    "charset-normalizer",
     "numba",
     "numpy",
     "pandas",
     "platformdirs",
     "polyline",
     "pyarrow",
+    "pyproj",
     "rjieba",
     "scipy",
+    "shapely",
 ]
 """What the code that runs on workers imports. Spark brings PySpark itself."""
 PROBES_PER_CORE = 2

@@ -11,10 +11,10 @@ from retrace.io.sources import NOT_DATA, Source
 
 
 def fetch_files(listing: Listing, engine: Engine, most_bytes: int) -> list[Source] | None:
-    """The files' contents, or None for large, partitioned or ORC files, which Spark reads."""
+    """The files' contents, or None for large or ORC files, which Spark reads."""
     sizes = listing.sizes
     fits = 0 < len(sizes) <= limits.MAX_FILES and sum(sizes.values()) <= most_bytes
-    if not fits or listing.is_partitioned or any(file.endswith(".orc") for file in sizes):
+    if not fits or any(file.endswith(".orc") for file in sizes):
         return None
     if listing.on_this_disk:
         contents = {file: Path(path_of(file)).read_bytes() for file in sizes}

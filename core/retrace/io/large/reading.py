@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 ENDING = re.compile(r"\.([a-z]+)(\.gz)?$", re.IGNORECASE)
 COLUMNAR = {"parquet": rb"PAR1", "orc": rb"ORC(?![ -~]{3})"}
 """How the files of each format begin."""
-NOT_FOR_SPARK = rb"PK\x03\x04|\xd0\xcf\x11\xe0|SQLite format|Obj\x01|\s*<\?xml"
+NOT_FOR_SPARK = rb"PK\x03\x04|\xd0\xcf\x11\xe0|SQLite format|fgb\x03|\0\0\x27\x0a|Obj\x01|\s*<\?xml"
 
 
 def read_files(listing: Listing, spark: "SparkSession", options: ReadOptions) -> list[Parsed]:
@@ -65,7 +65,7 @@ def _read(files: Files, options: ReadOptions) -> Iterator[Parsed]:
     start = b"".join(first_lines(files, 1))
     if re.match(NOT_FOR_SPARK, start):
         raise InputError(
-            f"Spark cannot parse {files.name}. Save large or partitioned input as Parquet, ORC, "
+            f"Spark cannot parse {files.name}. Save large input as Parquet, ORC, "
             "CSV or JSON Lines, which may be gzipped."
         )
     format = next((name for name, magic in COLUMNAR.items() if re.match(magic, start)), None)

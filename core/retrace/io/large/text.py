@@ -27,7 +27,12 @@ if TYPE_CHECKING:
 HEAD_LINES, LINE_BYTES = 300, limits.MAX_ROW_MB * 2**20
 SEPARATORS = ",;\t| "
 JSON = re.compile(r"\s*(\{|\[\s*(\{|$))")
-JAVA_CHARSETS = {"cp932": "windows-31j", "cp949": "windows-949", "utf-8-sig": "utf-8"}
+JAVA_CHARSETS = {
+    "big5hkscs": "Big5-HKSCS",
+    "cp932": "windows-31j",
+    "cp949": "windows-949",
+    "utf-8-sig": "utf-8",
+}
 NOT_UTF_8 = "encode(value, 'UTF-8') != cast(value as binary)"
 
 
@@ -49,7 +54,7 @@ def read_text(files: Files, options: ReadOptions) -> Iterator[Parsed]:
         head, encoding = _head(alike, first, options)
         if JSON.match(head):
             yield Parsed(alike, _read_json(alike, encoding))
-        elif not (layout := _layout(alike.name, head, options)):
+        elif not (layout := _layout(path_of(alike.urls[0]).name, head, options)):
             alike = alike.only(alike.urls[:1])
         else:
             separator, names, has_header = layout
