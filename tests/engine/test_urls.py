@@ -23,9 +23,7 @@ FOLDERS = {
     "odd names": {"a [1] 100%20.csv": "id\n1\n", "王/b+{c,d}#.csv": "id\n2\n", "README.md": "Hi"},
     "other columns": {"a.csv": "id,fare\n1,7\n", "b.csv": "Fare;id;tip\n9;2;1\n", "c.csv": "id\n"},
     "encodings": {"a.csv": NAMES.encode("gbk"), "b.csv": NAMES.encode("utf-8-sig")},
-    "Shift JIS": {
-        "a.csv": "id,name\n1,東京のタクシー①\n2,さくら交通の運転手\n".encode("cp932")
-    },
+    "Shift JIS": {"a.csv": "id,name\n1,東京のタクシー①\n2,さくら交通の運転手\n".encode("cp932")},
     "partitions": {"city=a%2Fb/day=01/a.csv": "id,fare\n1,7\n"},
     "late GBK": {"a.csv": (NAMES[:8] + "0,none\n" * 999 + NAMES[8:]).encode("gbk")},
     "UTF-16": {"a.txt": "id\tname\r\n1\tAna\r\n2\tRui\r\n".encode("utf-16")},
