@@ -13,7 +13,7 @@ from pyspark.mllib.linalg.distributed import RowMatrix
 from pyspark.sql import SparkSession
 from scipy import sparse
 from scipy.sparse.linalg import svds
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.utils.extmath import randomized_svd
 
 from benchmarks.common import heading, row, timed
@@ -28,20 +28,25 @@ from retrace.text.svd import decompose
 from retrace.text.weighting import Vocabulary
 from tests.support.text import neighbour_precision
 
-MOVED = 200
+MOVED, SEEDS = 200, range(5)
 
 
-def misfit_auc(run: ConceptRun) -> float:
-    """Of telling apps that were moved to another app's category from the rest."""
-    random = np.random.default_rng(0)
-    lists = run.documents.rows["categories"].to_pylist()
-    listed = np.flatnonzero([bool(own) for own in lists])
-    moved = np.zeros(len(lists), bool)
-    for position, donor in random.choice(listed, (MOVED, 2), replace=False):
-        moved[position] = not set(lists[position]) & set(lists[donor])
-        lists[position] = lists[donor] if moved[position] else lists[position]
-    judged, _, _, gap = Categories.of(pa.array(lists), run.vectors).judge()
-    return float(roc_auc_score(moved[judged], gap))
+def misfit_quality(run: ConceptRun) -> list[str]:
+    """AUC and average precision of telling moved apps from the rest, as means over the seeds.
+
+    The last is the average precision of the plain difference between two cosines.
+    """
+    figures = []
+    for seed in SEEDS:
+        lists = run.documents.rows["categories"].to_pylist()
+        listed, moved = np.flatnonzero([bool(own) for own in lists]), np.zeros(len(lists), bool)
+        for app, donor in np.random.default_rng(seed).choice(listed, (MOVED, 2), replace=False):
+            moved[app] = not set(lists[app]) & set(lists[donor])
+            lists[app] = lists[donor] if moved[app] else lists[app]
+        judged, _, _, gap, score = Categories.of(pa.array(lists), run.vectors).judge()
+        precisions = [average_precision_score(moved[judged], it) for it in (score, gap)]
+        figures.append([roc_auc_score(moved[judged], score), *precisions])
+    return [f"{figure:.3f}" for figure in np.mean(figures, axis=0)]
 
 
 def fit(corpus: Corpus, recipe: Recipe, place: Where) -> ConceptRun:
@@ -49,7 +54,8 @@ def fit(corpus: Corpus, recipe: Recipe, place: Where) -> ConceptRun:
 
 
 def quality(place: Where) -> None:
-    heading("Quality with 200 concepts", "Corpus", "Recipe", "Neighbour precision", "Misfit AUC")
+    misfits = "Misfit AUC", "Average precision", "By the gap alone"
+    heading("Quality with 200 concepts", "Corpus", "Recipe", "Neighbour precision", *misfits)
     plain = replace(Recipe(), plain_weights=True)
     for name, other in {"iflytek": Recipe.classic(), "fdroid": plain}.items():
         corpus = real_corpus(name)
@@ -57,7 +63,7 @@ def quality(place: Where) -> None:
             run = fit(corpus, recipe, place)
             precision = neighbour_precision(corpus, run.documents, run.vectors)
             title = "Plain TF-IDF" if recipe.plain_weights else "Default"
-            row(name, title, f"{precision:.3f}", f"{misfit_auc(run):.3f}")
+            row(name, title, f"{precision:.3f}", *misfit_quality(run))
 
 
 def spark_svd(spark: SparkSession, matrix: sparse.csr_array, rank: int) -> tuple[np.ndarray, float]:

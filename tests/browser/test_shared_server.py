@@ -103,7 +103,7 @@ def test_nothing_is_reachable_before_sign_in_even_after_a_restart(start_app, new
 
 
 def test_five_people_run_cancel_and_review_at_once(start_app, new_browser, tmp_path):
-    export.write(simulate_fleet(DemoSettings(500, seed=3)), week := tmp_path / "week.parquet")
+    export.write(simulate_fleet(DemoSettings(1000, seed=3)), week := tmp_path / "week.parquet")
     with start_app(tmp_path) as url:
         pages = [sign_in(new_browser(), f"{url}/trips", name) for name in TEAM]
         *others, ed = pages

@@ -91,7 +91,7 @@ def concepts(engine, folder):
 
 
 def payments(engine, folder):
-    """Features, Spark ML's logistic regression, and scores."""
+    """Features on Spark, a logistic regression, and scores."""
     raw = RawTable.of("payments", simulate_payments(PaymentDemoSettings(cards=80)))
     given = read_payments(raw, survey(raw.table, PaymentColumns(), ParseOptions()), ParseOptions())
     place = engine, fresh(folder), quietly

@@ -3,11 +3,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
 
 from retrace.learn.encoding import Encoder
 from retrace.learn.evaluation import Ranking
 from retrace.learn.examples import Examples
-from retrace.learn.linear import LinearRecipe
+from retrace.learn.linear import LinearRecipe, Regression
 from retrace.learn.model import Model
 from retrace.learn.search import fit, search
 from retrace.learn.trees import TreeRecipe, grow
@@ -30,10 +31,10 @@ def examples_of(seed):
 
 
 @pytest.fixture(scope="module")
-def models(engine):
+def models():
     (encoder, train), (_, validation) = examples_of(0), examples_of(1)
     recipes = [LinearRecipe(0.01, 0), TreeRecipe(3)]
-    trials = search(recipes, train.thinned(3_000), validation, engine, print)
+    trials = search(recipes, train.thinned(3_000), validation, print)
     return [Model(encoder, trial.scorer, trial.calibration) for trial in trials]
 
 
@@ -50,12 +51,25 @@ def test_probabilities_are_true_to_life_after_sampling(models):
         assert model.probabilities(table).sum() == pytest.approx(truth.sum(), rel=0.06)
 
 
-def test_a_regression_expects_as_many_positives_as_it_was_shown_before_any_calibration(engine):
+def test_a_regression_expects_as_many_positives_as_it_was_shown_before_any_calibration():
     rows = examples_of(0)[1].thinned(1_000)
     mostly_ones = np.column_stack([rows.matrix, ~rows.labels | (rows.matrix[:, -1] > 0.5)])
     rows = Examples(mostly_ones, rows.labels, rows.weights)
-    margins = fit(LinearRecipe(0.1, 0), rows, engine).margins(rows.matrix)
+    margins = fit(LinearRecipe(0.1, 0), rows).margins(rows.matrix)
     assert rows.weights @ expit(margins) == pytest.approx(rows.totals[1], rel=0.02)
+
+
+@pytest.mark.parametrize("elastic_net", [0, 0.5, 1])
+def test_a_regression_is_the_one_that_scikit_learn_finds(elastic_net):
+    rows = examples_of(0)[1].thinned(500)
+    prepared = Regression.of(rows)
+    terms, weights = prepared.terms.T.astype(float), len(rows) * prepared.shares
+    peer = LogisticRegression(
+        C=1 / (0.01 * len(rows)), l1_ratio=elastic_net, solver="saga", max_iter=5000, random_state=0
+    )
+    expected = peer.fit(terms, rows.labels, weights).decision_function(terms)
+    margins = prepared.fit(LinearRecipe(0.01, elastic_net)).margins(rows.matrix)
+    np.testing.assert_allclose(margins, expected, atol=0.03)
 
 
 def test_contributions_add_up_to_the_log_odds_and_pass_over_noise(models):

@@ -167,13 +167,13 @@ def test_a_slip_in_a_rule_is_refused(video_log, rule, message):
         read_rules(rules_table([rule]), video_log.users, video_log.items)
 
 
-def test_click_probabilities_are_the_click_rates_of_each_segment(engine):
+def test_click_probabilities_are_the_click_rates_of_each_segment():
     random = np.random.default_rng(0)
     gender, item = random.integers(2, size=8_000), random.integers(6, size=8_000)
     rates = np.array([[0.6, 0.4, 0.3, 0.2, 0.1, 0.05], [0.05, 0.1, 0.2, 0.3, 0.4, 0.6]])
     clicks = random.random(8_000) < rates[gender, item]
     log = log_of(gender=np.array(["f", "m"])[gender], item=item, click=clicks)
-    recommender, evaluation = train(log, RecommendSettings(), engine, quietly)
+    recommender, evaluation = train(log, RecommendSettings(), quietly)
     lists = recommender.recommend(log.audience, 6).sort_by(
         [("user_id", "ascending"), ("item_id", "ascending")]
     )
@@ -208,9 +208,9 @@ def test_a_tiny_bare_log_follows_what_goes_together(engine, workspace):
     assert (firsts["c"], firsts["f"]) == ("q", "y")
 
 
-def test_a_log_in_which_everyone_has_everything_is_refused(engine):
+def test_a_log_in_which_everyone_has_everything_is_refused():
     with pytest.raises(RetraceError, match="nothing to learn"):
-        train(log_of(user=["a", "b"], item=["p", "p"]), RecommendSettings(), engine, quietly)
+        train(log_of(user=["a", "b"], item=["p", "p"]), RecommendSettings(), quietly)
 
 
 @pytest.mark.parametrize("given", [{"top": 0}, {"candidates": 1001}, {"top": 20, "candidates": 10}])

@@ -51,8 +51,7 @@ class PaymentTool:
         with self.workspace.job(payments, customers) as job:
             if folder:
                 check_folder(Path(folder), MODEL)
-            if job.engine.is_named or settings.method != "trees":
-                job.engine.warm_up()
+            job.engine.start_if_named()
             if not isinstance(payments, Payments):
                 source = _source(job, payments, customers, join, reading)
                 with job.remembering("fraud", source.sample, columns, reading) as (named, options):

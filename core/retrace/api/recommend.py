@@ -38,7 +38,6 @@ class RecommendTool:
         """
         with self.workspace.job(log, users, items) as job:
             output, other = job.begin(out, log, users, items, rules), ReadOptions(reading.encoding)
-            job.engine.warm_up()
             if not isinstance(log, Log):
                 job.progress(0.02, "Reading the log")
                 source = read(log, reading, job.engine)

@@ -1,33 +1,22 @@
-"""Logistic regression, fitted by Spark ML and kept as plain numbers.
+"""Logistic regression with an elastic net, kept as plain numbers.
 
 Each number enters as a few straight pieces between its quantiles. That lets its effect bend, and
 keeps a wild value from counting for more than the largest ordinary one.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
-from scipy import sparse
+from scipy import optimize, special
 
-from retrace.arrays.ragged import Ragged
-from retrace.engine.batches import Batches
-from retrace.engine.frames import check_spark_ml
-from retrace.engine.session import Engine
 from retrace.learn.examples import Examples
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
 
 QUANTILES = (0.01, 0.5, 0.9, 0.99)
 POSITIVES_QUANTILES = (0.1, 0.5, 0.9)
 RARE_ROWS_TO_BEND = 30
-ITERATIONS = 40
-CELLS_A_TASK = 2_000_000
+ITERATIONS, TOLERANCE = 100, 1e-6
 
 
 @dataclass(frozen=True)
@@ -65,80 +54,81 @@ class Linear:
 
 @dataclass(frozen=True)
 class Regression:
-    """Examples that wait on Spark for any number of fits."""
+    """Examples as standardised terms, ready for any number of fits."""
 
     knots: list[np.ndarray]
-    frame: "DataFrame"
     varies: np.ndarray
-    """Which of the terms Spark was given."""
-    usual: np.ndarray
-    """What was taken off each term first."""
+    """Which of the terms are not constant."""
     means: np.ndarray
+    spreads: np.ndarray
+    terms: np.ndarray
+    """A row for each term that varies, with a mean of 0 and a spread of 1."""
+    labels: np.ndarray
+    shares: np.ndarray
+    """The examples' weights, which add up to 1."""
+
+    @classmethod
+    def of(cls, examples: Examples) -> "Regression":
+        bends = np.bincount(examples.labels).min() >= RARE_ROWS_TO_BEND
+        slots = np.ascontiguousarray(examples.matrix.T)
+        knots = [_knots(values, examples, bends) for values in slots]
+        pairs = zip(slots, knots, strict=True)
+        terms = np.array([term for pair in pairs for term in _terms(*pair)], np.float32)
+        shares = examples.weights / examples.weights.sum()
+        means, varies = terms @ shares.astype(np.float32), np.ptp(terms, axis=1) > 0
+        terms = terms[varies]
+        terms -= means[varies, None]
+        spreads = np.sqrt(np.square(terms) @ shares.astype(np.float32))
+        terms /= spreads[:, None]
+        return cls(knots, varies, means, spreads, terms, examples.labels, shares)
 
     def fit(self, recipe: LinearRecipe) -> Linear:
-        from pyspark.ml.classification import LogisticRegression
-
-        fitted = LogisticRegression(
-            regParam=recipe.regularisation,
-            elasticNetParam=recipe.elastic_net,
-            weightCol="weight",
-            maxIter=ITERATIONS,
-            tol=1e-4,
-        ).fit(self.frame)
+        intercept, coefficients = self._solve(recipe)
         slopes = np.zeros(len(self.varies))
-        slopes[self.varies] = fitted.coefficients.toArray()
+        slopes[self.varies] = coefficients / self.spreads
         ends = np.cumsum([len(knots) for knots in self.knots])[:-1]
         heights, if_missing = [], []
         for own, means in zip(np.split(slopes, ends), np.split(self.means, ends), strict=True):
             typical = own @ means
             heights.append((np.append(0, own[1:].cumsum()) - typical).tolist())
             if_missing.append(float(own[0] - typical) if means[0] else 0.0)
-        intercept = fitted.intercept + slopes @ (self.means - self.usual)
-        return Linear(float(intercept), [k.tolist() for k in self.knots], heights, if_missing)
+        return Linear(intercept, [knots.tolist() for knots in self.knots], heights, if_missing)
 
+    def _solve(self, recipe: LinearRecipe) -> tuple[float, np.ndarray]:
+        """Minimises the mean log loss plus the penalty, as glmnet and Spark ML define them.
 
-@contextmanager
-def regression(examples: Examples, engine: Engine) -> Iterator[Regression]:
-    check_spark_ml(engine.spark)
-    bends = np.bincount(examples.labels).min() >= RARE_ROWS_TO_BEND
-    slots = np.ascontiguousarray(examples.matrix.T)
-    knots = [_knots(values, examples, bends) for values in slots]
-    terms = np.array([term for pair in zip(slots, knots, strict=True) for term in _terms(*pair)])
-    varies = terms.min(axis=1) < terms.max(axis=1)
-    varies[0] = True  # Spark refuses an empty vector.
-    # Most cells are 0 or 1. Taking off the commoner leaves few, and moves only the intercept.
-    usual = ((terms == 1).sum(axis=1) > (terms == 0).sum(axis=1)).astype(np.float32)
-    cells = sparse.csr_array((terms[varies] - usual[varies, None]).T)
-    frame = _on_spark(cells, examples, engine).cache()
-    means = terms @ (examples.weights / examples.weights.sum()).astype(np.float32)
-    try:
-        yield Regression(knots, frame, varies, usual, means)
-    finally:
-        frame.unpersist()
+        A coefficient is the difference of two parts of 0 or more. The lasso's penalty is then their
+        sum, which is smooth, so L-BFGS-B can solve it.
+        """
+        lasso = recipe.regularisation * recipe.elastic_net
+        ridge, count = recipe.regularisation - lasso, len(self.terms)
+        # The loss is measured against that of knowing nothing, however rare the positives are.
+        rate = self.shares @ self.labels
+        scale = special.entr([rate, 1 - rate]).sum()
 
+        def coefficients_of(point: np.ndarray) -> np.ndarray:
+            return point[1 : count + 1] - point[count + 1 :]
 
-def _on_spark(cells: sparse.csr_array, examples: Examples, engine: Engine) -> "DataFrame":
-    from pyspark.ml.linalg import VectorUDT
-    from pyspark.sql.pandas.types import to_arrow_schema
-    from pyspark.sql.types import StructType
+        def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
+            coefficients = coefficients_of(point)
+            margins = point[0] + coefficients.astype(np.float32) @ self.terms
+            loss = self.shares @ (np.logaddexp(0, margins) - self.labels * margins)
+            loss += lasso * point[1:].sum() + ridge / 2 * coefficients @ coefficients
+            errors = self.shares * (special.expit(margins) - self.labels)
+            pull = self.terms @ errors.astype(np.float32) + ridge * coefficients
+            return loss / scale, np.concatenate(
+                [[errors.sum()], lasso + pull, lasso - pull]
+            ) / scale
 
-    count, width = cells.shape
-    vectors = {
-        "type": np.zeros(count, np.int8),  # How Spark marks a sparse one.
-        "size": np.full(count, width, np.int32),
-        "indices": Ragged(cells.indptr, cells.indices).to_arrow(),
-        "values": Ragged(cells.indptr, cells.data).to_arrow(),
-    }
-    columns = [examples.labels, examples.weights, pa.table(vectors).to_struct_array()]
-    schema = (
-        StructType().add("label", "double").add("weight", "double").add("features", VectorUDT())
-    )
-    table = pa.table(columns, schema.names).cast(to_arrow_schema(schema))
-    # Rows from this process travel inside every task that descends from them, cached or not, and
-    # so would be sent again at each step of each fit. A shuffle ends that descent.
-    return (
-        Batches.of(table).on_spark(engine).rows(schema).repartition(cells.nnz // CELLS_A_TASK + 1)
-    )
+        best = optimize.minimize(
+            loss_and_gradient,
+            np.append(special.logit(rate), np.zeros(2 * count)),
+            method="L-BFGS-B",
+            jac=True,
+            bounds=optimize.Bounds(np.append(-np.inf, np.zeros(2 * count)), np.inf),
+            options={"maxiter": ITERATIONS, "ftol": TOLERANCE},
+        ).x
+        return float(best[0]), coefficients_of(best)
 
 
 def _knots(values: np.ndarray, examples: Examples, bends: bool) -> np.ndarray:

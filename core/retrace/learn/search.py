@@ -1,15 +1,14 @@
 """Tries recipes on held-out rows, and fits the chosen one again."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 
-from retrace.engine.session import Engine
+from retrace.arrays.blas import one_blas_thread
+from retrace.engine.batches import in_threads
 from retrace.learn.calibration import Calibration
 from retrace.learn.evaluation import Ranking
 from retrace.learn.examples import Examples
-from retrace.learn.linear import Linear, LinearRecipe, Regression, regression
+from retrace.learn.linear import Linear, LinearRecipe, Regression
 from retrace.learn.trees import TreeRecipe, Trees, grow
 
 Recipe = LinearRecipe | TreeRecipe
@@ -20,7 +19,6 @@ LINEAR_GRID = [
 ]
 TREE_GRID = [TreeRecipe(3), TreeRecipe(5)]
 LINEAR_ROWS_PER_CLASS = 10_000
-FITS_AT_ONCE = 3
 
 
 @dataclass(frozen=True)
@@ -39,39 +37,31 @@ class Trial:
         return {"recipe": str(self.recipe)} | {name: getattr(self, name) for name in figures}
 
 
+@one_blas_thread()
 def search(
     recipes: Sequence[Recipe],
     train: Examples,
     validation: Examples,
-    engine: Engine,
     on_step: Callable[[str], None],
 ) -> list[Trial]:
     """The best first, by calibrated log loss: with few positives it is steadier than a ranking."""
+    if any(isinstance(recipe, LinearRecipe) for recipe in recipes):
+        regression = Regression.of(train.thinned(LINEAR_ROWS_PER_CLASS))
 
-    def try_trees(recipe: TreeRecipe) -> Trial:
+    def try_recipe(recipe: Recipe) -> Trial:
         on_step("Trying models")
-        return _judge(*grow(recipe, train, validation), validation)
+        if isinstance(recipe, TreeRecipe):
+            return _judge(*grow(recipe, train, validation), validation)
+        return _judge(recipe, regression.fit(recipe), validation)
 
-    def try_linear(rows: Regression, recipe: LinearRecipe) -> Trial:
-        on_step("Trying models")
-        return _judge(recipe, rows.fit(recipe), validation)
-
-    trials: list[Trial] = []
-    # A regression mostly waits for Spark to schedule its next step, so several run at once.
-    with ThreadPoolExecutor(1) as grower, ThreadPoolExecutor(FITS_AT_ONCE) as pool:
-        grown = grower.map(try_trees, [each for each in recipes if isinstance(each, TreeRecipe)])
-        if linear := [each for each in recipes if isinstance(each, LinearRecipe)]:
-            with regression(train.thinned(LINEAR_ROWS_PER_CLASS), engine) as rows:
-                trials += pool.map(partial(try_linear, rows), linear)
-        trials += grown
-    return sorted(trials, key=lambda trial: trial.log_loss)
+    return sorted(in_threads(try_recipe, recipes), key=lambda trial: trial.log_loss)
 
 
-def fit(recipe: Recipe, examples: Examples, engine: Engine) -> Linear | Trees:
+@one_blas_thread()
+def fit(recipe: Recipe, examples: Examples) -> Linear | Trees:
     if isinstance(recipe, TreeRecipe):
         return grow(recipe, examples)[1]
-    with regression(examples.thinned(5 * LINEAR_ROWS_PER_CLASS), engine) as rows:
-        return rows.fit(recipe)
+    return Regression.of(examples.thinned(5 * LINEAR_ROWS_PER_CLASS)).fit(recipe)
 
 
 def _judge(recipe: Recipe, scorer: Linear | Trees, validation: Examples) -> Trial:

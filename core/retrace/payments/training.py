@@ -64,8 +64,6 @@ def train(
     reviewed = relabelled(payments.table, decided.labels_of(payments.table, payments.layout))
     features = Features(payments.layout, duration_s(settings.label_delay))
     split = plan_split(replace(payments, table=reviewed), settings)
-    if settings.method != "trees":  # Spark ML fits the regressions. It can start meanwhile.
-        engine.warm_up()
     wait_for_spark(engine, progress, 0.05)
     progress(0.15, "Computing features")
     # Only the sample's features ever reach this process, however many payments there are.
@@ -82,7 +80,6 @@ def train(
         RECIPES[settings.method],
         examples[part == TRAIN],
         examples[part == VALIDATION],
-        engine,
         lambda step: progress(0.45, step),
     )
     progress(0.8, "Testing, and refitting on the whole period")
@@ -95,7 +92,7 @@ def train(
             "amount": sample["amount"].filter(part == TEST),
         }
     )
-    final = replace(tested, scorer=fit(best.recipe, examples.thinned(REFIT_PER_CLASS), engine))
+    final = replace(tested, scorer=fit(best.recipe, examples.thinned(REFIT_PER_CLASS)))
     progress(0.95, "Saving the model")
     counts = count_parts(part, labels, weights) if payments.on_spark else split.counts
     metadata = {

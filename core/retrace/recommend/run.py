@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from retrace.engine.batches import LARGE_BYTES, THREADS, Batches
+from retrace.engine.batches import THREADS, Batches
 from retrace.engine.jobs import Progress, wait_for_spark
 from retrace.engine.session import Engine
 from retrace.errors import RetraceError
@@ -156,8 +156,8 @@ def recommend_all(
     is_whole = not log.on_spark and counts.users * length <= MOST_ROWS
     if settings.aim == "next" and (log.shape.segments or not log.shape.timed):
         raise RetraceError("What comes next needs user ids and times. Name them, or drop `aim`.")
-    engine.warm_up()  # Spark ML fits the click model. It can start meanwhile.
-    recommender, evaluation = train(log, settings, engine, progress)
+    recommender, evaluation = train(log, settings, progress)
+    wait_for_spark(engine, progress, 0.75)
     metadata: dict[str, Any] = {
         "name": log.name,
         "simulated": log.simulated,
@@ -232,7 +232,7 @@ def _serve(
 def _lists(recommender: Recommender, users: Batches, top: int, engine: Engine) -> Batches:
     # A fresh copy holds none of what is derived and cached, so less travels to the workers.
     bare = engine.share(replace(recommender, stage=replace(recommender.stage)))
-    return users.distribute(engine, 0 if engine.is_ready else LARGE_BYTES).flat_map(
+    return users.distribute(engine).flat_map(
         lambda number, table: ((number, lists) for lists in bare().in_batches(table, top))
     )
 

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 from scipy import optimize, sparse, special
 
+from retrace.arrays.blas import one_blas_thread
 from retrace.arrays.ragged import Ragged, from_arrow
-from retrace.engine.jobs import Progress, wait_for_spark
-from retrace.engine.session import Engine
+from retrace.engine.batches import in_threads
+from retrace.engine.jobs import Progress
 from retrace.learn import search
 from retrace.learn.calibration import Calibration
 from retrace.learn.evaluation import Ranking
@@ -39,8 +40,9 @@ REACH = 3
 RECIPE = LinearRecipe(regularisation=1.0, elastic_net=0.0)
 
 
+@one_blas_thread()
 def train(
-    log: Log, settings: RecommendSettings, engine: Engine, progress: Progress
+    log: Log, settings: RecommendSettings, progress: Progress
 ) -> tuple[Recommender, dict[str, Any] | None]:
     """The recommender, and its held-out figures unless the log is too small to hold any out."""
     progress(0.05, "Reading the titles")
@@ -52,33 +54,28 @@ def train(
     limit = settings.candidates_for(log.counts.users)
 
     def fit(history: Users) -> StageOne:
+        progress(0.2, "Linking the items")
         return StageOne.fit(history, log.shape, attribute_groups, content)
 
-    training_sets, test_sets = [], []
+    folds = []
     if _can_hide(log):
         folds = list(folds_of(users, len(log.items), log.shape, settings.aim, settings.seed))
-        for number, fold in enumerate(folds):
-            progress(0.1 + 0.35 * number / len(folds), "Picking candidates to learn from")
-            training_set, test_set = labelled_sets(
-                users, fold, fit(users.where(fold.history)), limit
-            )
-            training_sets.append(training_set)
-            test_sets.append(test_set)
-    progress(0.45, "Linking the items")
-    stage = fit(users)
+    stage, *stages = in_threads(fit, [users, *(users.where(fold.history) for fold in folds)])
+    progress(0.4, "Picking candidates to learn from")
+    sets = [list(labelled_sets(users, *each, limit)) for each in zip(folds, stages, strict=True)]
+    training_sets, test_sets = ([both[side] for both in sets] for side in (0, 1))
     if log.on_spark:  # An item that only users outside the sample have met is rare, not new.
         shown = np.maximum(stage.statistics.shown, log.on_spark.logged)
         stage = replace(stage, statistics=replace(stage.statistics, shown=shown))
     taught, asked = (examples_of(some, log.items, limit) for some in (training_sets, test_sets))
     if not (taught and asked):
         taught, asked = from_memory(users, stage, log.items), None
-    wait_for_spark(engine, progress, 0.5)
     progress(0.55, "Training the ranking model")
     encoder, examples = taught
     # With both classes as heavy, the penalty means the same however rare the positives are, and
     # the features bend where the top of a list is decided.
     weights = examples.weights * (len(examples) / 2 / examples.totals)[examples.labels.astype(int)]
-    scorer = search.fit(RECIPE, replace(examples, weights=weights), engine)
+    scorer = search.fit(RECIPE, replace(examples, weights=weights))
     assert isinstance(scorer, Linear)
     scorer = replace(scorer, knots=_carried_on(scorer.knots), heights=_carried_on(scorer.heights))
     held = asked[1] if asked else None
@@ -125,18 +122,24 @@ def _can_hide(log: Log) -> bool:
 def _judge(
     recommender: Recommender, test_sets: list[LabelledSet], held: Examples
 ) -> dict[str, Any]:
-    ours, popular, wanted = [], [], []
-    for test_set in test_sets:
-        chosen = test_set.future.where(test_set.future.chosen)
-        judged = np.flatnonzero(chosen.sizes)[: PAIRS_A_FOLD // 4 // recommender.limit]
-        if len(judged):
-            past = test_set.past.take(judged)
-            ours.append(replace(recommender, stage=test_set.stage).best(past, TOP).to_arrow())
-            top = most_popular(past, test_set.stage, TOP)
-            pairs = Ragged(top.indptr.astype(np.int64), top.indices)
-            order = best_of_each(pairs, top.data, TOP, test_set.stage.statistics.chosen)
-            popular.append(Ragged(order.offsets, top.indices[order.values]).to_arrow())
-            wanted.append(chosen.take(judged).matrix(test_set.stage.items))
+    def lists_of(test_set: LabelledSet) -> tuple[pa.Array, pa.Array, sparse.csr_array] | None:
+        """The model's lists, those by popularity, and the items that were wanted."""
+        chosen, stage = test_set.future.where(test_set.future.chosen), test_set.stage
+        if not len(
+            judged := np.flatnonzero(chosen.sizes)[: PAIRS_A_FOLD // 4 // recommender.limit]
+        ):
+            return None
+        past = test_set.past.take(judged)
+        top = most_popular(past, stage, TOP)
+        pairs = Ragged(top.indptr.astype(np.int64), top.indices)
+        order = best_of_each(pairs, top.data, TOP, stage.statistics.chosen)
+        return (
+            replace(recommender, stage=stage).best(past, TOP).to_arrow(),
+            Ragged(order.offsets, top.indices[order.values]).to_arrow(),
+            chosen.take(judged).matrix(stage.items),
+        )
+
+    ours, popular, wanted = zip(*filter(None, in_threads(lists_of, test_sets)), strict=True)
     model, truth = recommender.model, sparse.vstack(wanted, format="csr")
     popularity = held.matrix[:, list(model.encoder.columns).index("popularity: users")]
     rivals = {

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from retrace.arrays.ragged import Ragged, offsets_of
+from retrace.engine.batches import in_threads
 from retrace.errors import RetraceError
 from retrace.learn.encoding import Encoder
 from retrace.learn.examples import Examples
@@ -66,14 +68,9 @@ def examples_of(
     training_sets: list[LabelledSet], items: pa.Table, limit: int
 ) -> tuple[Encoder, Examples] | None:
     """Training examples for the click model, or None unless both outcomes occur."""
-    if not (
-        parts := [
-            training_set.examples(items, limit)
-            for training_set in training_sets
-            if len(training_set.past)
-        ]
-    ):
+    if not (filled := [training_set for training_set in training_sets if len(training_set.past)]):
         return None
+    parts = in_threads(lambda training_set: training_set.examples(items, limit), filled)
     tables, labels, weights = zip(*parts, strict=True)
     return _encoded(pa.concat_tables(tables), np.concatenate(labels), np.concatenate(weights))
 
@@ -112,4 +109,5 @@ def most_popular(users: Users, stage: StageOne, top: int) -> sparse.csr_array:
 
 
 def _holds(users: Users, pairs: Ragged) -> np.ndarray:
-    return np.isin(pairs.owners << 32 | pairs.values, users.owner << 32 | users.item)
+    held = pa.array(users.owner << 32 | users.item)
+    return np.asarray(pc.is_in(pairs.owners << 32 | pairs.values, held))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
+from scipy import sparse, special
 
 from retrace.arrays.dense import best, unit_rows
 from retrace.text.documents import Documents
@@ -14,6 +14,8 @@ from retrace.text.space import Space
 FEWEST_APPS = 4
 TELLING_WORDS = 5
 BATCH = 8192
+SHARPNESS = 10
+"""What a cosine to a category's centre is worth in log-likelihood."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,9 @@ class Categories:
         """The apps that fit another category better than any of their own, the worst first."""
         if len(self.names) < 2:
             return pa.table({"position": np.empty(0, int)})
-        judged, own, other, gap = self.judge()
-        worst = best(gap, int((gap > 0).sum()))
+        judged, own, other, gap, score = self.judge()
+        worst = np.flatnonzero(gap > 0)
+        worst = worst[np.argsort(-score[worst], kind="stable")]
         positions, own, other = judged[worst], own[worst], other[worst]
         words = space.telling_words(
             documents.tokens.take(positions),
@@ -66,7 +69,7 @@ class Categories:
             {
                 "position": positions,
                 "reads_like": pa.array(self.names).take(other),
-                "misfit": gap[worst],
+                "misfit": score[worst],
                 "words": pa.array(words, pa.list_(pa.string())),
             }
         )
@@ -77,8 +80,12 @@ class Categories:
         batches = np.array_split(judged, -(-len(judged) // BATCH))
         return [judged, *map(np.concatenate, zip(*map(self._judge, batches), strict=True))]
 
-    def _judge(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each one's best own category, its best other one, and how much better that one fits."""
+    def _judge(self, positions: np.ndarray) -> list[np.ndarray]:
+        """Each one's best own category, its best other one, how much better that fits, and a score.
+
+        The score is the log of how much likelier the text is in the whole store than in its own
+        category. So an app that is merely closer to a sister category scores low.
+        """
         is_own, vectors = self.members[positions].toarray() > 0, self.vectors[positions]
         dots = vectors @ self._sums.T
         # An app is left out of its own category's centre, or it would vouch for itself.
@@ -86,7 +93,9 @@ class Categories:
         squares = (self._sums**2).sum(axis=1) - 2 * dots * is_own + itself
         fit = (dots - itself) / np.sqrt(np.maximum(squares, 1e-9))
         own, other = np.where(is_own, fit, -np.inf), np.where(is_own, -np.inf, fit)
-        return own.argmax(axis=1), other.argmax(axis=1), other.max(axis=1) - own.max(axis=1)
+        own_fit, shares = own.max(axis=1), self.members.sum(axis=0) / self.members.sum()
+        score = special.logsumexp(SHARPNESS * fit, axis=1, b=shares) - SHARPNESS * own_fit
+        return [own.argmax(axis=1), other.argmax(axis=1), other.max(axis=1) - own_fit, score]
 
 
 def _without_parents(members: sparse.csr_array) -> sparse.csr_array:

@@ -36,7 +36,8 @@ MENTION = (
 )
 CHINESE_START = (
     rf"{CHINESE_HEADING}(?:[:\x{{ff1a}}\s]*(?:[1一][.、,\x{{ff0c}}]|v\d|\d+\.\d)|"
-    r"(?:[^,\x{ff0c}。、][^。]{0,40}?)?(?:修复|修正|优化|新增|增加|提升|改进|改善|升级|版本|bug))"
+    r"(?:[^,\x{ff0c}。、][^。]{0,40}?)?"
+    r"(?:修[复正改]|优化|新增|增加|提升|改[进善]|升级|解决|适配|更新了|版本|bug))"
 )
 ENGLISH_START = (
     r"(?:what['\x{2019}]?s new|change ?log|release notes|recent changes)[ *]*(?::|\r?\n)[\s*•#-]*"

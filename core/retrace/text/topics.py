@@ -5,6 +5,7 @@ from sklearn.cluster import KMeans
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
+from retrace.arrays.blas import one_blas_thread
 from retrace.arrays.dense import unit_rows
 from retrace.text.space import closest_topic
 
@@ -18,7 +19,8 @@ def cluster(vectors: np.ndarray, topics: int | None) -> np.ndarray:
     """The centres of the topics that have documents, the largest topic first."""
     sample = np.unique(vectors[_sample(len(vectors), CLUSTERED)], axis=0)
     topics = topics or min(round(len(vectors) ** 0.5), MOST_TOPICS)
-    with threadpool_limits(1):  # Threads would add in another order each time.
+    # Threads would add in another order each time.
+    with one_blas_thread(), threadpool_limits(1, "openmp"):
         means = KMeans(min(topics, len(sample)), n_init=3, random_state=0).fit(sample)
     centres = unit_rows(means.cluster_centers_)
     sizes = np.bincount(closest_topic(vectors, centres))
@@ -30,7 +32,7 @@ def lay_out(vectors: np.ndarray) -> np.ndarray:
     landmarks = vectors[_sample(len(vectors), LANDMARKS)]
     if len(landmarks) <= NEIGHBOURS or vectors.shape[1] < 3:
         return np.pad(vectors, [(0, 0), (0, 2)])[:, :2]
-    with threadpool_limits(1):
+    with one_blas_thread(), threadpool_limits(1, "openmp"):
         tsne = TSNE(perplexity=min(20, len(landmarks) / 4), max_iter=500, random_state=0)
         places = tsne.fit_transform(landmarks)
     if len(vectors) <= LANDMARKS:

@@ -63,7 +63,7 @@ class TripIndex:
         own = np.flatnonzero(self.dataset.trips["key"].to_numpy() == trip["key"][0].as_py())
         own_row = row if (row := trip["row"][0].as_py()) in own else next(iter(own), -1)
         search = replace(search, exact=search.exact is not False)
-        return self.index.nearest(cells_of(trip, self.grid), search, own_row)
+        return self.index.nearest(cells_of(trip, self.grid), search, int(own_row))
 
     def nearest_to(self, ids: list[str], search: SearchSettings) -> pa.Table:
         asked = pa.concat_tables(map(self.find, ids))

@@ -46,7 +46,7 @@ def show_misfits(run: ConceptRun) -> None:
     with left:
         apps = "app reads" if len(misfits) == 1 else "apps read"
         st.markdown(f"**{len(misfits):,} {apps} like another category.** The worst come first.")
-        fit = "How much more like the other category it is, as a difference of cosines"
+        fit = "The higher, the less it reads like its own category. The worst come first."
         chosen = choose_from(
             misfits.select(["name", "category", "reads_like", "misfit", "words"]),
             f"misfits {run.stored.id}",
