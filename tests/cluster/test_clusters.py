@@ -264,10 +264,6 @@ class TestOldestConnectClient:
     def test_the_check_names_the_servers_version(self, app):
         assert f"pip install pyspark=={pyspark.__version__}" in app.call(inside.mismatch)
 
-    def test_spark_ml_is_refused(self, app, tmp_path):
-        with pytest.raises(RetraceError, match=r"Spark Connect has from 4\.0"):
-            app.call(inside.run, "recommendations", tmp_path)
-
 
 class TestEmbedded:
     @pytest.fixture(autouse=True)

@@ -218,7 +218,7 @@ class SparkBatches(Batches):
         return self.source if step is _unchanged else self.source.mapInArrow(run, SPARK_SCHEMA)
 
     def rows(self, schema: "str | StructType") -> "DataFrame":
-        """An ordinary DataFrame, for Spark ML and Spark's writers."""
+        """An ordinary DataFrame, for Spark's writers."""
         step = self.step
 
         def run(packed: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -6,22 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from retrace.engine.link import is_connect
-from retrace.errors import EngineError
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 SPARK_HASH_SEED = 42
-
-
-def check_spark_ml(spark: "SparkSession") -> None:
-    from pyspark import __version__
-
-    if is_connect(spark) and min(spark.version, __version__) < "4":
-        raise EngineError(
-            "This job fits a regression with Spark ML, which Spark Connect has from 4.0 on. Run it "
-            "on another Spark, or for payments choose trees (`method`)."
-        )
 
 
 def to_arrow(frame: "DataFrame") -> pa.Table:

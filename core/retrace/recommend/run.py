@@ -231,9 +231,10 @@ def _serve(
 
 def _lists(recommender: Recommender, users: Batches, top: int, engine: Engine) -> Batches:
     # A fresh copy holds none of what is derived and cached, so less travels to the workers.
-    bare = engine.share(replace(recommender, stage=replace(recommender.stage)))
-    return users.distribute(engine).flat_map(
-        lambda number, table: ((number, lists) for lists in bare().in_batches(table, top))
+    users, bare = users.distribute(engine), replace(recommender, stage=replace(recommender.stage))
+    shared = (lambda: recommender) if users.is_local else engine.share(bare)
+    return users.flat_map(
+        lambda number, table: ((number, lists) for lists in shared().in_batches(table, top))
     )
 
 
