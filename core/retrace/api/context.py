@@ -14,7 +14,7 @@ from retrace.engine.session import Engine
 from retrace.io.findings import Finding, findings_by_cause
 from retrace.io.headers import listing
 from retrace.io.inputs import Data
-from retrace.io.mappings import Mappings
+from retrace.io.mappings import Mappings, report_recall
 from retrace.io.outputs import Destination, Output, checked_output, write
 from retrace.io.raw import RawTable
 from retrace.settings.base import Settings
@@ -79,6 +79,7 @@ class Context:
             logger.info(
                 "Remembered for these columns: %s (`forget` drops this)", named_choices(recalled)
             )
+            report_recall(mappings.recalled(raw, recalled))
         parsing = {name: recalled.pop(name) for name in PARSING if name in recalled}
         yield replace(columns, **recalled), replace(options, **parsing)
         if is_dry:
@@ -99,13 +100,15 @@ def named_choices(choices: Mapping[str, Any]) -> str:
 
 
 def log_findings(findings: Iterable[Finding]) -> None:
-    """Each with its count and the first few places."""
+    """Each with its count and the first few places. The record's `finding` has all its rows."""
     for finding in findings:
         rows = finding.rows.select(["file", "line"])[:3].to_pylist()
         places = [":".join(str(part) for part in row.values() if part is not None) for row in rows]
         where = ", ".join(places + ["..."] * (len(finding.rows) > 3))
         logger.warning(
-            "%s: %s (%s) at %s", finding.what, f"{finding.count:,}", finding.action.lower(), where
+            "%s: %s (%s) at %s",
+            *(finding.what, f"{finding.count:,}", finding.action.lower(), where),
+            extra={"finding": finding},
         )
 
 

@@ -70,7 +70,7 @@ class Fleet:
             output = job.begin(out, trips, history)
             delivered = read_trips(job, trips, columns, reading)
             earlier = read_trips(job, history, columns, reading) if as_list(history) else None
-            log_findings(delivered.findings)
+            log_findings([*delivered.findings, *(earlier.findings if earlier else [])])
             prepare_fleet(job, self.name)
             run = scan_trips(delivered, settings, *job.where, earlier, output, self.name)
             if damage := run.damage():

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from retrace.api.context import log_findings, logger
+from retrace.api.context import log_findings, log_rejected, logger
 from retrace.api.workspace import Workspace
 from retrace.io.inputs import Data, as_list, read
 from retrace.io.outputs import Destination
@@ -57,9 +57,9 @@ class RecommendTool:
                 logger.info(log.summary)
                 log_findings(log.findings)
             if not all(isinstance(rule, Rule) for rule in as_list(rules)):
-                rules = read_rules(
-                    read(rules, other, job.engine).whole().table, log.users, log.items
-                )
+                written = read(rules, other, job.engine).whole()
+                log_rejected(written.rejected)
+                rules = read_rules(written.table, log.users, log.items)
             return recommend_all(log, tuple(as_list(rules)), settings, *job.where, output)
 
     def apply_rules(self, run: RecommendRun, rules: tuple[Rule, ...]) -> RecommendRun:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from retrace.api.context import Context, logger
+import pyarrow.compute as pc
+
+from retrace.api.context import Context, log_rejected, logger
 from retrace.api.workspace import Workspace
 from retrace.io.bundled import DATA
 from retrace.io.inputs import Data, Input, read
@@ -18,7 +20,7 @@ from retrace.settings.text import ConceptSettings, TextColumns, TextSettings, Wo
 from retrace.store.portable import open_folder
 from retrace.store.runs import Run
 from retrace.text import clones, concepts, word_vectors
-from retrace.text.cleaning import UNSAMPLED, funnel
+from retrace.text.cleaning import MALFORMED, UNSAMPLED, funnel
 from retrace.text.clones import CloneRun
 from retrace.text.concepts import ConceptRun
 from retrace.text.corpus import settle_columns
@@ -113,6 +115,7 @@ def _read(
     if isinstance(data, Documents | Descriptions):
         return Descriptions.of(data)
     recipe, source = Recipe.of(words), read(data, options, job.engine)
+    log_rejected(source.head.rejected)
     with job.remembering("text", source.head, columns, options) as (named, _):
         chosen = named.named_columns()
         found = settle_columns(source.head, chosen)
@@ -123,6 +126,7 @@ def _read(
 
 def _logged(run: TextRun) -> TextRun:
     dropped = run.stored.table("dropped")
+    log_rejected(dropped.filter(~pc.field("cause").isin([MALFORMED, UNSAMPLED])))
     for step, left in list(funnel(len(run.stored.table("descriptions", ["id"])), dropped).items())[
         1:
     ]:

@@ -77,6 +77,7 @@ class TripTool:
                 checked_output(out, [trips], job.engine),
                 read_trips(job, trips, columns, reading),
             )
+            log_findings(among.findings)
             wanted = list(dict.fromkeys([ids] if isinstance(ids, str) else ids))
             if among.dataset:
                 found = TripIndex(among.dataset, grid, job.store).nearest_to(wanted, settings)
@@ -98,6 +99,7 @@ class TripTool:
         kernel = partial(hash_trips, settings=PairSettings(grid, JoinPlan.of(settings)))
         with self.workspace.job(trips) as job:
             output, read = job.begin(out, trips), read_trips(job, trips, columns, reading)
+            log_findings(read.findings)
             hashed = read.batches.distribute(job.engine, LIGHT_STEP_BYTES).map(kernel)
             return Results.of(hashed, output, job.engine)
 

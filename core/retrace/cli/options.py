@@ -4,12 +4,15 @@ import functools
 import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 from cyclopts import Group, Parameter
 
 from retrace import Workspace
+from retrace.cli.bad_rows import listing_bad_rows
 from retrace.settings.base import Setting, Settings
+from retrace.settings.reading import ReadOptions
 
 Summary = dict[str, Any]
 """What `--json` prints."""
@@ -25,6 +28,12 @@ Out = Annotated[
     str, Parameter(help="A .csv or .parquet file, a URL with such a name, or table:NAME.")
 ]
 OutFolder = Annotated[str, Parameter(help="A folder, the URL of one, or table:NAME.")]
+BAD_ROWS = inspect.Parameter(
+    "bad_rows",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=None,
+    annotation=Annotated[Path | None, Parameter(help="List what cleaning met, by file and line.")],
+)
 
 
 @dataclass(frozen=True)
@@ -72,11 +81,17 @@ def command(function: Callable[..., Any]) -> Callable[..., Any]:
         group = Group(parameter.name.capitalize(), sort_key=len(classes))
         derived += [_parameter(kind, name, group) for name in names]
 
+    if any(kind is ReadOptions for kind, _ in classes.values()):
+        own.append(BAD_ROWS)
+
     @functools.wraps(function)
     def call(session: Session, *arguments: Any, **options: Any) -> Any:
         for name, (kind, names) in classes.items():
             options[name] = kind(**{each: options.pop(each) for each in names if each in options})
-        return function(session, *arguments, **options)
+        if not (bad_rows := options.pop(BAD_ROWS.name, None)):
+            return function(session, *arguments, **options)
+        with listing_bad_rows(bad_rows, session.workspace, [*arguments, *options.values()]):
+            return function(session, *arguments, **options)
 
     vars(call)["__signature__"] = inspect.Signature(own + derived)
     call.__annotations__ = {each.name: each.annotation for each in own + derived}

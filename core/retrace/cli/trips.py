@@ -1,10 +1,9 @@
 """`retrace trips`"""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated
 
-from cyclopts import App, Parameter
+from cyclopts import App
 
 from retrace.cli.options import Files, Out, Session, Summary, Without, command
 from retrace.cli.output import say, wrote
@@ -13,7 +12,6 @@ from retrace.settings.similarity import JoinSettings, SearchSettings
 from retrace.settings.trips import DemoSettings, Grid, ScanSettings, TripColumns
 
 app = App("trips", help="Find similar and replayed trips.")
-BadRows = Annotated[Path | None, Parameter(help="List what cleaning met, by file and line.")]
 
 
 @app.command
@@ -27,7 +25,6 @@ def scan(
     fleet: str = "main",
     history: Sequence[str] = (),
     drivers: str | None = None,
-    bad_rows: BadRows = None,
     scanning: ScanSettings,
     columns: TripColumns,
     reading: ReadOptions,
@@ -42,9 +39,8 @@ def scan(
         from retrace.api.files import checked_output
 
         checked_output(drivers, [files, list(history), out], session.workspace.engine)
-    trips = _read(session, files, out, bad_rows, columns, reading)
     run = session.workspace.fleet(fleet).scan(
-        trips, scanning, history=list(history), columns=columns, reading=reading, out=out
+        files, scanning, history=list(history), columns=columns, reading=reading, out=out
     )
     summary = wrote(run.scanned, "scores", out)
     if drivers:
@@ -69,7 +65,6 @@ def pairs(
     *,
     out: Out,
     against: Sequence[str] = (),
-    bad_rows: BadRows = None,
     hashing: JoinSettings,
     cells: Grid,
     columns: TripColumns,
@@ -79,9 +74,8 @@ def pairs(
 
     :param against: Pair the trips only with those of this file.
     """
-    trips = _read(session, files, out, bad_rows, columns, reading)
     run = session.workspace.trips.pairs(
-        trips, hashing, cells, against=list(against), columns=columns, reading=reading, out=out
+        files, hashing, cells, against=list(against), columns=columns, reading=reading, out=out
     )
     return wrote(run.count, "pairs", out) | {"run_id": run.id}
 
@@ -95,7 +89,6 @@ def nearest(
     *,
     out: Out,
     trip: list[str],
-    bad_rows: BadRows = None,
     search: SearchSettings,
     cells: Grid,
     columns: TripColumns,
@@ -105,9 +98,8 @@ def nearest(
 
     :param trip: A trip's id. Repeat it for more.
     """
-    trips = _read(session, files, out, bad_rows, columns, reading)
     found = session.workspace.trips.nearest(
-        trips, trip, search, cells, columns=columns, reading=reading, out=out
+        files, trip, search, cells, columns=columns, reading=reading, out=out
     )
     return wrote(len(found), "neighbours", out)
 
@@ -120,16 +112,14 @@ def hashes(
     /,
     *,
     out: Out,
-    bad_rows: BadRows = None,
     hashing: Annotated[JoinSettings, Without(["exact", "max_pairs"])],
     cells: Grid,
     columns: TripColumns,
     reading: ReadOptions,
 ) -> Summary:
     """Write each trip's bucket in each hash table."""
-    trips = _read(session, files, out, bad_rows, columns, reading)
     found = session.workspace.trips.hashes(
-        trips, hashing, cells, columns=columns, reading=reading, out=out
+        files, hashing, cells, columns=columns, reading=reading, out=out
     )
     return wrote(found.count, "rows of hashes", out)
 
@@ -139,24 +129,3 @@ def hashes(
 def demo(session: Session, *, out: Out, city: DemoSettings) -> Summary:
     """Write the trips of a simulated city."""
     return wrote(len(session.workspace.trips.simulate(city, out)), "simulated trips", out)
-
-
-def _read(
-    session: Session,
-    files: list[str],
-    out: str,
-    bad_rows: Path | None,
-    columns: TripColumns,
-    reading: ReadOptions,
-) -> object:
-    """The files themselves, unless they must be read first to list what cleaning met."""
-    if not bad_rows:
-        return files
-    from retrace.api.files import account_of, checked_output, write
-
-    engine = session.workspace.engine
-    for output in (out, bad_rows):
-        checked_output(output, [files], engine)
-    trips = session.workspace.trips.read(files, columns, reading)
-    wrote(write(account_of(trips.findings), bad_rows, engine), "rows that cleaning met", bad_rows)
-    return trips

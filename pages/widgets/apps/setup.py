@@ -11,9 +11,10 @@ from pages.widgets.apps.settings import JOBS
 from pages.widgets.common.access import is_operator
 from pages.widgets.common.downloads import download_csv
 from pages.widgets.common.drawing import show_chart
-from pages.widgets.common.files import mappings_of, until_changed
+from pages.widgets.common.files import until_changed
 from pages.widgets.common.jobs import action_bar
 from pages.widgets.common.locations import ask_headers
+from pages.widgets.common.remembered import recall
 from pages.widgets.common.settings import ask
 from pages.widgets.common.text import plain
 from retrace.api.views.files import Location, RawTable, to_utf_8
@@ -91,7 +92,7 @@ def _ask_recipe(categories: list[str] | None) -> Recipe:
 
 
 def _ask_columns(raw: RawTable) -> dict[str, str]:
-    guess = guess_columns(raw.table, mappings_of("text").recall(raw))
+    guess = guess_columns(raw.table, recall("text", raw)[0])
     headers = ["", *raw.table.column_names]
     return {
         role: slot.selectbox(

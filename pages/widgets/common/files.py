@@ -12,11 +12,9 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from pages.widgets.common.findings import show_findings
 from pages.widgets.common.settings import ask
 from pages.widgets.common.text import plain, plain_errors
-from retrace.api.views.app import services
 from retrace.api.views.files import (
     SEPARATORS,
     SHOWN,
-    Mappings,
     RawTable,
     Source,
     findings_by_cause,
@@ -138,10 +136,6 @@ def choose(
 def ask_list(label: str, at_first: Iterable[str] = (), **look: Any) -> list[str]:
     typed = st.text_input(f"{label}, with commas between", ", ".join(at_first), **look)
     return [entry.strip() for entry in typed.split(",") if entry.strip()]
-
-
-def mappings_of(tool: str) -> Mappings:
-    return Mappings(services().store.folder, tool)
 
 
 def show_first_rows(raw: RawTable) -> None:

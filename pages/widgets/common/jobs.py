@@ -9,6 +9,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from pages.widgets.common.access import is_operator, user_name
+from pages.widgets.common.remembered import noting_recalls
 from pages.widgets.common.text import plain, show_error
 from retrace import Workspace
 from retrace.api.views.app import Job, services
@@ -53,6 +54,7 @@ def start_job(page: str, title: str, work: Callable[[Workspace], Run]) -> None:
             st.rerun()
         if shared.store.runs.get(run_id).metadata["kind"] in KINDS_OF_RUN[page]:
             query["run"] = run_id
+    work = noting_recalls(work)
     with last.lock:
         if not (job := last.repeated_by(title)):
             last.shown_at = None

@@ -7,6 +7,7 @@ from streamlit.navigation.page import StreamlitPage
 
 from pages.widgets.common.jobs import KINDS_OF_RUN, go_to
 from pages.widgets.common.preload import preload_charts
+from pages.widgets.common.remembered import show_recalled_for
 from pages.widgets.common.text import plain, plain_errors
 from pages.widgets.common.title import title_bar
 from retrace.api.views.app import services
@@ -63,6 +64,8 @@ def run_bar(page: str, title: str, purpose: str) -> str | None:
             go_to()
     if run_id and (output := run.metadata.get("output")):
         st.info(f"The results were written to {plain(output)}.")
+    if run_id:
+        show_recalled_for(run_id)
     return run_id
 
 

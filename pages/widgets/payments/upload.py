@@ -10,7 +10,6 @@ import streamlit as st
 from pages.widgets.common.files import (
     ask_list,
     ask_parse_options,
-    mappings_of,
     show_first_rows,
     until_changed,
     upload_table,
@@ -18,6 +17,7 @@ from pages.widgets.common.files import (
 from pages.widgets.common.fleets import ask_fleet
 from pages.widgets.common.jobs import action_bar
 from pages.widgets.common.locations import ask_headers
+from pages.widgets.common.remembered import recall
 from pages.widgets.common.settings import ask
 from pages.widgets.common.text import plain, plain_errors
 from pages.widgets.payments.jobs import start_training
@@ -27,7 +27,6 @@ from retrace.api.views.files import (
     RawTable,
     find_header,
     listing,
-    signature,
 )
 from retrace.api.views.payments import (
     BY_CHOICE,
@@ -58,7 +57,7 @@ def upload_payments(label: str, key: str) -> RawTable | None:
 
 
 def offer_training(raw: RawTable) -> None:
-    key, remembered = signature(raw), mappings_of("fraud").recall(raw)
+    remembered, key = recall("fraud", raw)
     show_first_rows(raw)
     columns, training = st.columns([3, 2], gap="medium")
     with columns:

@@ -9,13 +9,13 @@ from pages.widgets.common.files import (
     ask_list,
     ask_parse_options,
     choose,
-    mappings_of,
     until_changed,
     upload_table,
 )
 from pages.widgets.common.findings import show_findings
 from pages.widgets.common.jobs import action_bar
 from pages.widgets.common.locations import ask_headers, readable
+from pages.widgets.common.remembered import mappings_of, recall
 from pages.widgets.common.settings import ask
 from pages.widgets.common.text import plain
 from pages.widgets.recommend.jobs import start_training
@@ -42,7 +42,7 @@ from retrace.settings.recommend import (
 
 
 def set_up(raw: RawTable) -> None:
-    kept, key = mappings_of(KIND).recall(raw), signature(raw)
+    kept, key = recall(KIND, raw)
     guess = columns.guess_log(raw.table, kept)
     own = _ask_roles(raw, LOG_ROLES, guess)
     roles, uploads = dict(own), []

@@ -16,12 +16,12 @@ from pages.widgets.common.files import (
     ask_parse_options,
     choose,
     hold,
-    mappings_of,
     read_uploads,
     show_first_rows,
     until_changed,
 )
 from pages.widgets.common.findings import show_findings
+from pages.widgets.common.remembered import mappings_of, show_recalled
 from pages.widgets.common.settings import ask
 from pages.widgets.common.text import plain, plain_errors
 from retrace.api.views.files import RawTable, is_unnamed, read_groups, signature
@@ -66,12 +66,14 @@ class Form:
     raw: RawTable
     key: str
     guess: dict[str, str]
+    recalled: dict[str, Any]
+    """What was remembered when the files were read, and so not chosen for them."""
     serial: UUID = field(default_factory=uuid4)
     """Tells this reading of the files from one with other file options."""
 
     @classmethod
     def of(cls, raw: RawTable, key: str) -> "Form":
-        return cls(raw, f"{key} {signature(raw)}", _guess(raw))
+        return cls(raw, f"{key} {signature(raw)}", _guess(raw), mappings_of("trips").recall(raw))
 
     def start(self) -> None:
         """Choices not made yet begin as remembered, or else as guessed."""
@@ -99,6 +101,7 @@ class Form:
 
     def forget(self) -> None:
         mappings_of("trips").remember(self.raw, {})
+        self.recalled.clear()
         for option in OPTIONS:
             self.answer(option, self.guess.get(option) or None)
 
@@ -206,7 +209,10 @@ def _load(forms: Sequence[Form], key: str) -> Dataset:
         return dataset
 
     for form in forms:
-        if form.changes:
+        made = form.changes.items()
+        kept = {n: c for n, c in made if str(form.recalled.get(n)).casefold() == str(c).casefold()}
+        show_recalled("trips", form.raw, kept, form.forget)
+        if form.changes and not kept:
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.caption(f"Your choices for {plain(form.raw.name)} apply to files like it.")
                 st.button("Forget", form.key_of("forget"), on_click=form.forget, type="tertiary")

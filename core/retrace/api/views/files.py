@@ -7,7 +7,7 @@ from retrace.io.formats.delimited import SEPARATORS
 from retrace.io.formats.encodings import SHOWN, to_utf_8
 from retrace.io.headers import find_header, is_unnamed, listing
 from retrace.io.locations import TABLE, Location, path_or_location
-from retrace.io.mappings import Mappings, signature
+from retrace.io.mappings import Mappings, Recalled, signature, watching_recalls
 from retrace.io.raw import RawTable
 from retrace.io.sources import Source
 from retrace.io.tables import read_groups, read_sources
@@ -22,6 +22,7 @@ __all__ = [
     "Mappings",
     "ParseOptions",
     "RawTable",
+    "Recalled",
     "Source",
     "find_header",
     "findings_by_cause",
@@ -34,4 +35,5 @@ __all__ = [
     "to_csv",
     "to_utf_8",
     "values",
+    "watching_recalls",
 ]
