@@ -56,3 +56,9 @@ def test_the_largest_buckets_are_listed_once_each(plan):
     sets = sets_of([{1, 2}] * 3 + [{7, 8}] * 5 + [{9}, set()])
     buckets = Estimator(sets, len(sets)).largest_buckets(plan)
     assert [rows.tolist() for rows in buckets] == [[3, 4, 5, 6, 7], [0, 1, 2]]
+
+
+def test_against_another_input_a_bucket_costs_only_its_pairs_across():
+    sets, rows = sets_of([{1, 2}] * 5), np.arange(5)
+    assert Estimator(sets, 5).bucket_size(rows) == (5, 10)
+    assert Estimator(sets.append_column("against", [rows > 2]), 5).bucket_size(rows) == (5, 6)

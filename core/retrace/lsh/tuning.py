@@ -134,6 +134,15 @@ class Estimator:
                 listed[members] = True
         return buckets
 
+    def bucket_size(self, rows: np.ndarray) -> tuple[int, int]:
+        """Of all rows, how many are in the bucket of these sampled ones, and their pairs."""
+        size = round(len(rows) * self._growth[0])
+        if "against" not in self.sample.column_names:
+            return size, size * (size - 1) // 2
+        sides = self.sample["against"].to_numpy()[np.isin(self.sample["row"], rows)]
+        theirs = round(sides.sum() * self._growth[0])
+        return size, theirs * (size - theirs)
+
     def _run(self, settings: JoinPlan) -> tuple[int, float]:
         if settings not in self._runs:
             started = time.thread_time()

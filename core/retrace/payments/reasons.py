@@ -127,7 +127,7 @@ def noun(entity: str) -> str:
 
 def span(seconds: float) -> str:
     unit = next((u for u in ("days", "hours", "minutes") if seconds >= 2 * UNITS_S[u]), "seconds")
-    return f"{seconds / UNITS_S[unit]:,.0f} {unit}"
+    return "1 second" if round(seconds) == 1 else f"{seconds / UNITS_S[unit]:,.0f} {unit}"
 
 
 def _phrase(feature: str, layout: Layout) -> Phrase:

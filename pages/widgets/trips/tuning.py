@@ -96,13 +96,11 @@ def show_buckets(estimator: Estimator, plan: JoinPlan, dataset: Dataset) -> None
         st.info("No two sampled trips share a bucket.")
         return
     st.markdown("Every two trips in a bucket are compared, so the time goes to roads like these.")
-    sizes = pd.Series(
-        [len(rows) * estimator.total_rows // len(estimator.sample) for rows in buckets]
-    )
+    sizes = pd.DataFrame(map(estimator.bucket_size, buckets), columns=["Trips", "Pairs to check"])
     table, routes = st.columns([1, 2], gap="medium")
     with table:
         chosen = choose_row(
-            pd.DataFrame({"Trips": sizes, "Pairs to check": sizes * (sizes - 1) // 2}),
+            sizes,
             f"buckets {dataset.id} {len(buckets)}",
             height=HEIGHT_PX,
             column_config=dict.fromkeys(
