@@ -19,7 +19,6 @@ from retrace.settings.trips import ScanSettings
 from retrace.store.folders import WorkspaceFolder
 from retrace.trips.cleaned import Trips
 from retrace.trips.scan.job import scan_trips
-from retrace.trips.scan.run import ScanRun
 from tests.builders import need, quietly
 from tests.cluster import app as inside
 from tests.cluster.work import JOBS, city
@@ -108,7 +107,7 @@ def assert_same(found, expected):
 def assert_scan_works(app, store, job=None):
     state, run = app.call(inside.outcome, job or app.call(inside.start_scan, city()))
     assert state == "finished", run
-    assert ScanRun(store.get(run)).count_flagged() >= 20
+    assert len(store.get(run).table("signals")) >= 20
     assert "Traceback" not in app.log.read_text()
 
 

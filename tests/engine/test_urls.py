@@ -34,6 +34,7 @@ FOLDERS = {
         "a.parquet": ROWS.drop_columns("fare"),
         "b.parquet": ROWS.append_column("tip", [[1, 2]]),
     },
+    "a codec's ending": {"a.parquet.gz": ROWS},
     "other Parquet types": {"a.parquet": ROWS, "b.parquet": ROWS.set_column(0, "id", [["a", "b"]])},
 }
 

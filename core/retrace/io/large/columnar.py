@@ -32,7 +32,7 @@ def read_columnar(files: Files, format: str) -> Iterator[Parsed]:
 
 def _with_timestamps(frame: "DataFrame", files: Files) -> "DataFrame":
     """Spark reads nanosecond timestamps only as integers. The file tells them from long ids."""
-    if "bigint" not in frame.schema.simpleString():
+    if "bigint" not in frame.schema.simpleString() or files.is_named_for_its_codec:
         return frame
     smallest = min(files.urls, key=files.listing.sizes.__getitem__)
     timestamps = {

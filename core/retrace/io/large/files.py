@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from retrace.io.listing import Listing
+from retrace.io.listing import Listing, path_of
 from retrace.io.locations import escaped
 
 if TYPE_CHECKING:
@@ -21,6 +21,11 @@ class Files:
     def name(self) -> str:
         """That of the first file."""
         return self.listing.name_of(self.urls[0])
+
+    @property
+    def is_named_for_its_codec(self) -> bool:
+        """Such as a.parquet.snappy, which Spark would take for packed text if asked for lines."""
+        return ".parquet." in path_of(self.urls[0]).name
 
     def only(self, urls: Sequence[str]) -> "Files":
         return replace(self, urls=urls)

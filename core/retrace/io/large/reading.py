@@ -62,6 +62,8 @@ def stack(frames: Sequence["DataFrame"]) -> "DataFrame":
 
 def _read(files: Files, options: ReadOptions) -> Iterator[Parsed]:
     """As in an upload, the kind is told from the content."""
+    if files.is_named_for_its_codec:
+        return read_columnar(files, "parquet")
     start = b"".join(first_lines(files, 1))
     if re.match(NOT_FOR_SPARK, start):
         raise InputError(
