@@ -34,12 +34,14 @@ def test_a_day_sent_live_is_judged_as_its_scan_is_and_the_file_then_adds_nothing
 def test_a_copy_of_the_trip_before_is_caught_by_any_process(fresh, long_trip, copy_of):
     other = Workspace((workspace := fresh()).path).fleet()
     other.live.prepare_trips()
+    before = open_ids(workspace)  # Its queue must now follow.
     assert workspace.fleet().score_one(long_trip)["case_id"] is None
     for number, fleet in enumerate([workspace.fleet(), other]):
         reply = fleet.score_one(copy_of(long_trip, f"copy {number}", 0.2 + number))
         assert (reply["kind"], reply["matched_trip_id"]) == ("Replay", long_trip["trip_id"])
         assert workspace.case(reply["case_id"]).evidence
-    assert {"copy 0", "copy 1"} <= open_ids(workspace)
+    assert open_ids(workspace) == before | {"copy 0", "copy 1"}
+    assert workspace.cases().sort_by("id") == Workspace(workspace.path).cases().sort_by("id")
 
 
 def test_a_new_fleet_catches_a_copy_even_in_one_batch_and_in_a_new_city(
@@ -169,7 +171,9 @@ def test_trips_with_no_usable_trace_get_an_answer(fresh, long_trip):
     ends = {name: [long_trip[name][0], long_trip[name][-1]] for name in ("lon", "lat", "t")}
     nowhere = long_trip | {"trip_id": "nowhere", "lon": [0, 0], "lat": [0, 0], "t": [0, 9]}
     fleet = fresh().fleet()
+    one_fix = long_trip | {"trip_id": "one"} | {name: cells[:1] for name, cells in ends.items()}
     assert fleet.score_one(nowhere)["reasons"].startswith("Not judged")
+    assert fleet.score_one(one_fix)["reasons"].startswith("Not judged")
     dear = fleet.score_one(long_trip | ends | {"has_trace": False, "fare": 9_000})
     assert (dear["kind"], dear["score_replay"]) == ("Overcharged fare", None)
 

@@ -12,6 +12,7 @@ from retrace.cases.verdicts import Verdicts
 from retrace.cases.weighing import weigh
 from retrace.cases.work import CaseWork
 from retrace.settings.cases import NOBODY, QueueFilter
+from retrace.store.files import Watch
 from retrace.store.fleets import FleetFolder
 
 WEIGHED_EVERY = 100
@@ -31,34 +32,53 @@ class FleetQueue:
         self.fleet, self.weighing = fleet, ""
         self._verdicts, self._lowest, self._only = verdicts, lowest, only
         self._lock, self._cases = threading.Lock(), pd.DataFrame()
-        self._loaded_ns, self._loaded_mark, self._mark = -1, (0, 0), (0, 0)
+        self._watch, self._loaded_mark, self._mark = Watch(), (0, 0), (0, 0)
+        self._edition: tuple[object, int] = None, 0
 
     def cases(self) -> pd.DataFrame:
         """By `case_id`, the largest `expected_loss` first. Do not change the frame."""
         with self._lock:
             mark, changed = CaseWork(self._verdicts).changes(self._mark)
             is_due = not 0 <= mark[0] - self._loaded_mark[0] < WEIGHED_EVERY
-            if is_due or self._loaded_ns != self.fleet.changed_ns:
-                self._loaded_ns, self._loaded_mark = self.fleet.changed_ns, mark
-                self._cases = self._load()
-            elif len(rows := np.setdiff1d(self._cases.index.get_indexer(changed), [-1])):
+            if self._watch.has_changed(self.fleet.changed_ns) or is_due:
+                edition = self.fleet.edition
+                if is_due or edition[0] != self._edition[0]:
+                    self._cases, self._loaded_mark, changed = self._ranked(self._all()), mark, []
+                elif edition != self._edition:
+                    self._take_in(self.fleet.cases.filed_after(self._edition[1]))
+                self._edition = edition
+                self._watch.take_as_seen()
+            if len(rows := np.setdiff1d(self._cases.index.get_indexer(changed), [-1])):
                 self._cases = _updated(self._cases, rows, self._verdicts)
             self._mark = mark
             return self._cases
 
-    def _load(self) -> pd.DataFrame:
+    def _all(self) -> pd.DataFrame:
         standing = self.fleet.cases
-        if self._only is None:
-            cases = standing.frame(self._lowest)
-            decided = (
-                self._verdicts.current().dropna(subset="verdict").index.difference(cases.index)
-            )
-            cases = pd.concat([cases, standing.some(decided)]) if len(decided) else cases
-        else:
-            cases = standing.some(self._only)
-        cases = _with_status(
-            cases.assign(allowed_by=allowing(self.fleet.lists.entries(), cases)), self._verdicts
+        if self._only is not None:
+            return self._with_states(standing.some(self._only))
+        cases = standing.frame(self._lowest)
+        decided = self._verdicts.current().dropna(subset="verdict").index.difference(cases.index)
+        return self._with_states(
+            pd.concat([cases, standing.some(decided)]) if len(decided) else cases
         )
+
+    def _take_in(self, case_ids: list[str]) -> None:
+        """Live scores file a few cases at a time, and these alone are read."""
+        fresh = self.fleet.cases.some(case_ids)
+        belongs = (fresh.opened.notna() | (fresh.probability >= self._lowest)) & (
+            self._only is None
+        )
+        if len(fresh := fresh[belongs | fresh.index.isin(self._cases.index)]):
+            others = self._cases.drop(fresh.index, errors="ignore")
+            both = [others] * bool(len(others)) + [self._with_states(fresh)]
+            self._cases = self._ranked(pd.concat(both))
+
+    def _with_states(self, cases: pd.DataFrame) -> pd.DataFrame:
+        allowed_by = allowing(self.fleet.lists.entries(), cases)
+        return _with_status(cases.assign(allowed_by=allowed_by), self._verdicts)
+
+    def _ranked(self, cases: pd.DataFrame) -> pd.DataFrame:
         weighing = weigh(cases)
         self.weighing = weighing.report
         # A case with no amount counts as one of the usual size.

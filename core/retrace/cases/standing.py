@@ -142,6 +142,11 @@ class StandingCases:
         query = f"{SIGNALS} WHERE case_id IN (SELECT value FROM json_each(?))"
         return _by_case(self.database.read(query, json.dumps(list(case_ids))))
 
+    def filed_after(self, signal: int) -> list[str]:
+        """The cases of the signals with a higher number."""
+        query = "SELECT DISTINCT case_id FROM signals WHERE rowid > ?"
+        return self.database.read(query, signal).case_id.tolist()
+
     def get(self, case_id: str) -> FiledCase:
         """With its current signals or, if it has none left, with those that it had last."""
         query = "SELECT * FROM cases JOIN signals USING (case_id) WHERE case_id = ?"

@@ -36,7 +36,7 @@ Name = Annotated[
 ]
 Longitudes = Annotated[
     list[Annotated[float, Field(ge=-180, le=180)]],
-    Field(min_length=2, max_length=MOST_FIXES, fail_fast=True),
+    Field(min_length=1, max_length=MOST_FIXES, fail_fast=True),
 ]
 Latitudes = Annotated[
     list[Annotated[float, Field(ge=-90, le=90)]], Field(max_length=MOST_FIXES, fail_fast=True)
@@ -80,7 +80,7 @@ class Trip(BaseModel):
         for name in PER_FIX:
             if isinstance(cells := getattr(self, name), list) and len(cells) != len(self.lon):
                 raise ValueError(f"{name} has {len(cells)} entries, and lon has {len(self.lon)}")
-        if not self.has_trace and len(self.lon) > 2:
+        if not self.has_trace and len(self.lon) != 2:
             raise ValueError("has_trace is false, so lon must have two entries")
         return self
 

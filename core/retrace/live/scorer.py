@@ -116,12 +116,12 @@ class LiveScorer(ABC, Generic[Held]):
         """Cases come first. If the journal then fails, the caller is told, and a retry mends it."""
         cases = judged.cases
         if cases or judged.ended is not None or not self.fleet.exists:
-            with self.fleet.committing() as database:
+            with self.fleet.committing(only_files=judged.ended is None) as database:
                 if judged.ended is not None:
                     retire_signals(database, judged.ended)
                 file_cases(database, cases)
         if self.active and len(judged.added) and (hits := self.rule_cases(memory, judged.added)):
-            with self.fleet.committing() as database:
+            with self.fleet.committing(only_files=True) as database:
                 file_cases(database, hits)
             cases = [*cases, *hits]
         entries = []

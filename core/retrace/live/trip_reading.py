@@ -1,7 +1,6 @@
 """Passes a request's trips through the reader of files, so that both give the same trip."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -14,14 +13,14 @@ from retrace.trips.columns import Reading
 from retrace.trips.dataset import prepare
 from retrace.trips.roles import ENDS, ROLES
 
-TEXT, NUMBER, TIME = pa.string(), pa.float64(), pa.timestamp("us", "UTC")
+TEXT, NUMBER = pa.string(), pa.float64()
 # For each field of a request, its role and its type.
 FIELDS = {
     "trip_id": ("id", TEXT),
     "driver_id": ("driver", TEXT),
     "rider_id": ("rider", TEXT),
-    "start_time": ("time", TIME),
-    "end_time": ("end-time", TIME),
+    "start_time": ("time", NUMBER),
+    "end_time": ("end-time", NUMBER),
     "t": ("fix-times", pa.list_(NUMBER)),
     "billed_m": ("distance", NUMBER),
     "billed_s": ("duration", NUMBER),
@@ -48,12 +47,13 @@ def read_trips(items: Sequence[Row]) -> pa.Table:
 
 def _record(item: Row) -> Row:
     record = {name: cell for name, cell in item.items() if name in FIELDS}
+    record["start_time"] = item["start_time"].timestamp()
     if isinstance(record.get("mock"), bool):
         record["mock"] = [record["mock"]]
     if not item["has_trace"]:
         lon, lat, (first_s, last_s) = (record.pop(name) for name in ("lon", "lat", "t"))
         record |= zip(ENDS, (lon[0], lat[0], lon[1], lat[1]), strict=True)
-        record["end_time"] = record["start_time"] + timedelta(seconds=last_s - first_s)
+        record["end_time"] = record["start_time"] + last_s - first_s
     return record
 
 

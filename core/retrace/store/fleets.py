@@ -111,6 +111,14 @@ class FleetFolder:
         query = "SELECT value FROM settings WHERE name = 'retention_days'"
         return int(self.database.read(query).value.sum())
 
+    @property
+    def edition(self) -> tuple[object, int]:
+        """A value that changes unless cases were only filed, and the latest signal's number."""
+        query = """SELECT (SELECT value FROM settings WHERE name = 'edition') AS edition,
+            (SELECT coalesce(max(rowid), 0) FROM signals) AS signal"""
+        (row,) = self.database.rows(query)
+        return (row["edition"], self.lists.entries().entry.tolist()), row["signal"]
+
     def set_retention(self, days: int) -> None:
         with self.committing() as database:
             database.execute("REPLACE INTO settings VALUES ('retention_days', ?)", [days])
@@ -128,14 +136,21 @@ class FleetFolder:
             yield
 
     @contextmanager
-    def committing(self, revision: Revision | None = None) -> Iterator[sqlite3.Connection]:
-        """The revision and all that the block writes take effect together, or not at all."""
+    def committing(
+        self, revision: Revision | None = None, only_files: bool = False
+    ) -> Iterator[sqlite3.Connection]:
+        """The revision and all that the block writes take effect together, or not at all.
+
+        `only_files` promises that it just files a few cases, so that queues need not be reloaded.
+        """
         with locked(self.workspace_lock):
             if not self.exists:
                 write_file(self.name, self.folder / NAME_FILE)
             with self.database.transaction() as database:
                 if revision:
                     revision.commit(database)
+                if not only_files:
+                    database.execute("REPLACE INTO settings VALUES ('edition', random())")
                 yield database
             if revision:
                 revision.tidy()

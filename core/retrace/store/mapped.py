@@ -35,7 +35,9 @@ def load_mapped(stamp: str, path: Path) -> Any:
     """None if the file is missing, damaged or has another stamp. Changes stay in this process."""
     try:
         with path.open("rb") as file:
-            whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        mapped.madvise(mmap.MADV_RANDOM)  # Else each page that is read brings in many more.
+        whole = memoryview(mapped)
         theirs, edges, pickled = pickle.loads(whole[int.from_bytes(whole[-WORD:]) : -WORD])
     except (OSError, ValueError, TypeError, EOFError, pickle.UnpicklingError):
         return None

@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -62,14 +61,6 @@ class FleetTrips:
         if name not in self.lessons:
             self.lessons[name] = learn()
         return self.lessons[name]
-
-    def updated(self, name: str, fresh: pd.DataFrame, by: str) -> pd.DataFrame:
-        """A table on all people, given the rows of the suspects' own. It counts `suspects`."""
-        if (known := self.lessons.get(name)) is not None:
-            others = known[~known[by].isin(fresh[by])].assign(suspects=0)
-            fresh = pd.concat([others, fresh], ignore_index=True)
-        self.lessons[name] = fresh
-        return fresh
 
     def sharing(self, *roles: str, columns: list[str] | None = None) -> Batches:
         """At least the trips that have a suspect's id in one of these roles, with these columns."""

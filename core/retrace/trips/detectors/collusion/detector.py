@@ -42,16 +42,17 @@ class CollusionDetector:
             return common.not_judged(
                 f"Collusion is judged once the fleet has {MIN_TRIPS} trips with a rider."
             )
-        if fleet.is_live and not _may_be_bonded(fleet, usual["tiny_m"]):
+        drivers = fleet.learnt("drivers with riders", partial(_drivers, fleet))
+        if fleet.is_live and not _may_be_farmed(fleet, usual["tiny_m"]):
             return Detection([], partial(_usual_scores, {}))
-        own = fleet.sharing("driver_id", columns=PEOPLE)
-        drivers = own.map(lambda some: common.count_by_driver(some, has_pair(some))).collect()
-        drivers = drivers.append_column("driver", [hashes(drivers["driver_id"])]).to_pandas()
-        drivers = fleet.updated("drivers with riders", drivers, "driver")
         meetings = fleet.sharing("rider_id").map(partial(pairs.meetings, usual["tiny_m"]))
         met = meetings.by_key(partitions_for(count), pairs.summed_up).collect().to_pandas()
-        met = fleet.updated("pairs", met, "rider")
-        bonded = farms.judge(met, drivers.groupby("driver").trips.sum(), usual["usual_bonus"])
+        # Other riders matter only if their tiny trips may join them to the suspects' group.
+        if (others := fleet.lessons.get("tiny pairs")) is not None:
+            met = pd.concat([met, others[~others.rider.isin(met.rider)]], ignore_index=True)
+        bonded = farms.judge(met, drivers.trips, usual["usual_bonus"], fleet.learnt)
+        tiny = met[met.pair.isin(bonded.pair[bonded.is_tiny_group])]
+        fleet.lessons["tiny pairs"] = tiny.assign(suspects=0)
         accused = bonded[(bonded.score > 0) & (bonded.suspects > 0)]
         signals = _signals(fleet, accused, usual)
 
@@ -61,7 +62,7 @@ class CollusionDetector:
         highest = (
             bonded.score.where(bonded.score > 0, scores.to_numpy()).groupby(bonded.driver).max()
         )
-        judged = drivers[drivers.suspects > 0].drop_duplicates("driver").set_index("driver_id")
+        judged = drivers[drivers.suspects > 0].reset_index().set_index("driver_id")
         return Detection(
             common.yielding_to(earlier, signals),
             partial(_usual_scores, scores.to_dict()),
@@ -129,14 +130,23 @@ def _learn(fleet: FleetTrips, count: int) -> dict[str, float] | None:
     }
 
 
-def _may_be_bonded(fleet: FleetTrips, tiny_m: float) -> bool:
-    """Whether any suspect's driver and rider have enough trips together to matter."""
-    trips = fleet.sharing("rider_id", columns=PEOPLE).collect()
-    _, pair, counts = np.unique(pair_hashes(trips), return_inverse=True, return_counts=True)
-    together = counts[pair][common.is_suspect(trips) & has_pair(trips)].max(initial=0)
-    if together == farms.MIN_PAIR_TRIPS - 1:  # That is enough only for tiny trips.
-        return bool((sizes_m(fleet.delivered.collect()) < tiny_m).any())
-    return bool(together >= farms.MIN_PAIR_TRIPS)
+def _drivers(fleet: FleetTrips) -> pd.DataFrame:
+    """By the hash of each `driver_id`, their `trips` with a rider and the `suspects` among them."""
+    counts = fleet.trips.map(lambda some: common.count_by_driver(some, has_pair(some))).collect()
+    counts = counts.append_column("driver", [hashes(counts["driver_id"])]).to_pandas()
+    return counts.groupby("driver").agg({"driver_id": "first", "trips": "sum", "suspects": "sum"})
+
+
+def _may_be_farmed(fleet: FleetTrips, tiny_m: float) -> bool:
+    """A quick test that nearly all honest trips fail, and no farmed one."""
+    new, trips = fleet.delivered.collect(), fleet.sharing("rider_id", columns=PEOPLE).collect()
+    riders, every_pair = hashes(trips["rider_id"]), pair_hashes(trips)
+    own = hashes(new["rider_id"]), pair_hashes(new), sizes_m(new) < tiny_m, has_pair(new)
+    return any(
+        farms.may_be_accused(every_pair[riders == rider], pair, is_tiny)
+        for rider, pair, is_tiny, is_judged in zip(*own, strict=True)
+        if is_judged
+    )
 
 
 def _sample(share: float, trips: pa.Table) -> pa.Table:

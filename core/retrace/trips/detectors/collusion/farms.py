@@ -4,6 +4,10 @@ A farm also has a trait that few of the fleet's regulars have: its trips are tin
 other at once, or earn outsize bonuses.
 """
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import gammainc
@@ -23,15 +27,27 @@ SUMMED = ["trips", "dated", "tiny", "soon", "days", "routes", "bonus", "suspects
 SURE, LIKELY, DOUBTFUL = 0.9, 0.65, 0.3
 
 
-def judge(pairs: pd.DataFrame, driver_trips: pd.Series, usual_bonus: float) -> pd.DataFrame:
+def may_be_accused(riders_pairs: np.ndarray, pair: int, is_tiny: bool) -> bool:
+    """Whether a new trip can add to a farm. `riders_pairs` has the pair of each of its rider's."""
+    together, counts = (riders_pairs == pair).sum(), np.unique_counts(riders_pairs).counts
+    if is_tiny:
+        return bool(together >= MIN_PAIR_TRIPS - 1)
+    least = max(MIN_PAIR_TRIPS, MIN_SHARE * len(riders_pairs))
+    loyal = counts[counts >= least].sum()
+    return bool(together >= least and loyal >= max(MIN_TRIPS, LOYAL_SHARE * len(riders_pairs)))
+
+
+def judge(
+    pairs: pd.DataFrame,
+    driver_trips: pd.Series,
+    usual_bonus: float,
+    learnt: Callable[[str, Callable[[], Any]], Any],
+) -> pd.DataFrame:
     """The bonded pairs, each with its `group`, and that group's `score`, traits and totals."""
     drivers, total = len(driver_trips), driver_trips.sum()
-    pairs = pairs.assign(expected=pairs.driver.map(driver_trips) * pairs.rider_trips / total)
-    # A regular may have more than one driver, as a farm may.
-    loyal = pairs[pairs.trips >= MIN_SHARE * pairs.rider_trips]
-    loyal = loyal.assign(trips=loyal.groupby("rider").trips.transform("sum"))
-    loyal = loyal[loyal.trips >= LOYAL_SHARE * loyal.rider_trips]
-    longest = np.sort(loyal.groupby("driver").trips.max().to_numpy())
+    own_trips = np.fmax(pairs.driver.map(driver_trips), pairs.trips)  # The driver may be new.
+    pairs = pairs.assign(expected=own_trips * pairs.rider_trips / total)
+    longest = learnt("regulars", partial(_longest_regulars, pairs))
     bonded = _grouped(pairs)
     groups = bonded.groupby("group")[SUMMED].sum()
     riders = bonded.drop_duplicates(["group", "rider"]).groupby("group")
@@ -50,8 +66,9 @@ def judge(pairs: pd.DataFrame, driver_trips: pd.Series, usual_bonus: float) -> p
     is_close = (gammainc(groups.trips, groups.expected) < CHANCE) & (groups.drivers <= MAX_DRIVERS)
     is_loyal, is_tiny = is_loyal & is_close, is_tiny & is_close
 
-    def rare(trait: pd.Series) -> pd.Series:
-        having = bonded.driver[bonded.group.map(trait & (is_loyal | is_tiny))].nunique()
+    def rare(name: str, trait: pd.Series) -> pd.Series:
+        shown = trait & (is_loyal | is_tiny)
+        having = learnt(f"{name} riders", lambda: bonded.driver[bonded.group.map(shown)].nunique())
         return trait & (having <= max(USUAL_DRIVERS, USUAL_SHARE * drivers))
 
     per_day = groups.dated / groups.days.clip(1)
@@ -60,9 +77,9 @@ def judge(pairs: pd.DataFrame, driver_trips: pd.Series, usual_bonus: float) -> p
     # The drivers who have a loyal rider with at least a third as many trips.
     regulars = len(longest) - longest.searchsorted(groups.trips / 3)
     groups = groups.assign(
-        is_tiny=rare(is_tiny),
-        is_rapid=rare(follows_at_once | fills_days),
-        is_paid=rare(groups.bonus > BONUS_RATIO * usual_bonus * groups.trips),
+        is_tiny=rare("tiny", is_tiny),
+        is_rapid=rare("rapid", follows_at_once | fills_days),
+        is_paid=rare("paid", groups.bonus > BONUS_RATIO * usual_bonus * groups.trips),
         regular_share=regulars / drivers,
     )
     has_trait = groups.is_rapid | groups.is_paid
@@ -81,8 +98,16 @@ def judge(pairs: pd.DataFrame, driver_trips: pd.Series, usual_bonus: float) -> p
         [SURE, LIKELY, DOUBTFUL],
         0.0,
     )
-    own = bonded[["pair", "driver", "group", "suspects"]]
+    own = bonded[["pair", "driver", "group", "suspects"]].assign(is_tiny_group=bonded.is_tiny)
     return own.join(groups.drop(columns="suspects"), on="group")
+
+
+def _longest_regulars(pairs: pd.DataFrame) -> np.ndarray:
+    """In order, each driver's most trips with a loyal rider, who may have several drivers."""
+    loyal = pairs[pairs.trips >= MIN_SHARE * pairs.rider_trips]
+    loyal = loyal.assign(trips=loyal.groupby("rider").trips.transform("sum"))
+    loyal = loyal[loyal.trips >= LOYAL_SHARE * loyal.rider_trips]
+    return np.sort(loyal.groupby("driver").trips.max().to_numpy())
 
 
 def _grouped(pairs: pd.DataFrame) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from retrace.cases.signals import Party, Signal
 from retrace.trips.detectors import common
 from retrace.trips.detectors.base import Detection
 from retrace.trips.detectors.detour import usual
-from retrace.trips.detectors.detour.habits import habit_probabilities
+from retrace.trips.detectors.detour.habits import Peers
 from retrace.trips.detectors.detour.usual import Routes, UsualLengths, has_length
 from retrace.trips.detectors.wording import distance, duration
 from retrace.trips.measures import ROUTE_CELL_DEG, route_numbers
@@ -58,19 +58,18 @@ class DetourDetector:
         counts, found = (each.collect().to_pandas() for each in measured)
         found = found.assign(excess_m=found.length_m - found.usual_m)
         found = found.sort_values(["excess_m", "key"], ascending=False)
-        drivers = fleet.updated("detours", _by_driver(counts, found), "driver_id")
-        drivers = drivers.set_index("driver_id")
-        if len(drivers) < MIN_DRIVERS:
+        drivers = _by_driver(counts, found)
+        if not (known := fleet.learnt("peers' detours", partial(_peers, drivers))):
             note = f"A driver's detours are judged once the fleet has {MIN_DRIVERS} drivers."
             return Detection([], scores, notes=(note,) * bool(len(drivers)))
-        chances = HIGHEST * habit_probabilities(*drivers[["counted", "trips"]].to_numpy().T)
+        peers, usual_share = known
+        chances = HIGHEST * peers.habit_probabilities(*drivers[["counted", "trips"]].to_numpy().T)
         is_enough = (drivers.counted >= MIN_DETOURS) & (drivers.trips >= MIN_OWN_TRIPS)
         drivers["score"] = np.where(is_enough, chances, chances * WORTH_A_LOOK)
-        peers = drivers.detours.sum() / drivers.trips.sum()
         drivers = drivers[drivers.suspects > 0]
         accused = found[found.driver_id.isin(drivers.index[drivers.score >= WORTH_A_LOOK])]
         signals = [
-            _signal(name, drivers.loc[name], theirs, peers)
+            _signal(name, drivers.loc[name], theirs, usual_share)
             for name, theirs in accused.groupby("driver_id")
         ]
         return Detection(signals, scores, drivers.score)
@@ -134,7 +133,15 @@ def _by_driver(counts: pd.DataFrame, detours: pd.DataFrame) -> pd.DataFrame:
         counted = counted[~(counted.groupby(["driver_id", same]).cumcount() >= MOST_ON_ONE_ROUTE)]
     for name, theirs in (("detours", detours), ("counted", counted)):
         drivers[name] = theirs.driver_id.value_counts().reindex(drivers.index, fill_value=0)
-    return drivers.reset_index()
+    return drivers
+
+
+def _peers(drivers: pd.DataFrame) -> tuple[Peers, float] | None:
+    """With the share of all their trips that are detours. None if there are too few drivers."""
+    if len(drivers) < MIN_DRIVERS:
+        return None
+    counts = drivers[["counted", "trips"]].to_numpy().T
+    return Peers.of(*counts), drivers.detours.sum() / drivers.trips.sum()
 
 
 def _sample(share: float, trips: pa.Table) -> pa.Table:

@@ -1,5 +1,7 @@
 """Whether a driver's share of detours is a habit, or what riders' wishes and chance give."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import expit, gammaln, logit, logsumexp
 
@@ -11,17 +13,27 @@ HABIT_SHARES = np.geomspace(0.05, 0.6, 12)
 LEAST_VARIATION, LEAST_SHARE = 0.4, 0.01
 
 
-def habit_probabilities(detours: np.ndarray, trips: np.ndarray) -> np.ndarray:
-    """For each driver, from the counts of all. Either kind of driver has a negative binomial."""
-    share = max(LEAST_SHARE, detours.sum() / trips.sum())
-    expected = share * trips
-    # The variance beyond Poisson's. Counts are capped, so that cheats do not pass for variation.
-    capped = np.minimum(detours, 2 * expected + 2 * np.sqrt(expected))
-    variance = (((capped - expected) ** 2).sum() - expected.sum()) / (expected**2).sum()
-    shape = 1 / max(LEAST_VARIATION**2, variance)
-    with_habit = (share + (1 - share) * HABIT_SHARES[:, None]) * trips
-    habit = logsumexp(_log_likelihood(detours, with_habit, shape), axis=0) - np.log(len(with_habit))
-    return expit(logit(ASSUMED_RATE) + habit - _log_likelihood(detours, expected, shape))
+class Peers(NamedTuple):
+    """How often drivers make a detour. Either kind of driver has a negative binomial."""
+
+    share: float
+    shape: float
+
+    @classmethod
+    def of(cls, detours: np.ndarray, trips: np.ndarray) -> "Peers":
+        share = max(LEAST_SHARE, detours.sum() / trips.sum())
+        expected = share * trips
+        # The variance beyond Poisson's. Counts are capped, so cheats do not pass for variation.
+        capped = np.minimum(detours, 2 * expected + 2 * np.sqrt(expected))
+        variance = (((capped - expected) ** 2).sum() - expected.sum()) / (expected**2).sum()
+        return cls(share, 1 / max(LEAST_VARIATION**2, variance))
+
+    def habit_probabilities(self, detours: np.ndarray, trips: np.ndarray) -> np.ndarray:
+        share, shape = self
+        with_habit = (share + (1 - share) * HABIT_SHARES[:, None]) * trips
+        habit = logsumexp(_log_likelihood(detours, with_habit, shape), axis=0)
+        odds = habit - np.log(len(with_habit)) - _log_likelihood(detours, share * trips, shape)
+        return expit(logit(ASSUMED_RATE) + odds)
 
 
 def _log_likelihood(count: np.ndarray, mean: np.ndarray, shape: float) -> np.ndarray:
