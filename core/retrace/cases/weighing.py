@@ -64,7 +64,7 @@ def _features(cases: pd.DataFrame) -> pd.DataFrame:
     """The case's own log-odds, and for each detector whether it spoke, and its log-odds."""
     scores = cases.filter(regex=f"^{SCORE}").assign(case=cases.probability).clip(LEAST, 1 - LEAST)
     log_odds = np.log(scores / (1 - scores))
-    return log_odds.fillna(0).join(scores.notna(), rsuffix=" spoke")
+    return log_odds.fillna(0).join(scores.notna().add_suffix(" spoke"))
 
 
 def _aucs(scores: np.ndarray, is_fraud: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -62,11 +62,11 @@ def _badge(signal: FiledSignal) -> str:
 
 
 def streets_near(fleet: FleetFolder, time_ms: int | None) -> Traces:
-    return _streets(fleet.name, fleet.changed_ns, (time_ms or 0) // STREETS_MS, fleet)
+    return _streets(fleet.name, fleet.edition[0], (time_ms or 0) // STREETS_MS, fleet)
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)
-def _streets(name: str, changed_ns: int, stretch: int, _fleet: FleetFolder) -> Traces:
+def _streets(name: str, edition: object, stretch: int, _fleet: FleetFolder) -> Traces:
     return traces_of(trips_near(_fleet, stretch * STREETS_MS + STREETS_MS // 2))
 
 
