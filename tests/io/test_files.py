@@ -96,6 +96,12 @@ def test_a_spreadsheets_day_numbers_are_dates_unless_seconds_are_expected():
     assert to_seconds(written, ParseOptions(day_numbers=False)).tolist() == [45322, 45322.25]
 
 
+@pytest.mark.parametrize("numbers", [1, 3])
+def test_day_numbers_and_written_dates_may_share_a_column(numbers):
+    written = pa.array(["45322.25"] * numbers + ["2024-01-31 06:00"] * 2)
+    assert set(to_seconds(written, ParseOptions())) == {1_706_680_800}
+
+
 def test_a_csv_written_in_parts_is_the_same(monkeypatch):
     table = pa.table({"id": ["a", "=b", "é", None, "e"], "vector": [[0.5, 1]] * 5})
     whole = export.to_csv(table)

@@ -42,6 +42,7 @@ SAVED = {
     "a comma ends each row": CSV.replace(b"\r\n", b",\r\n"),
     "a comma ends each row of data": as_csv([HEADER, *([*row, ""] for row in ROWS)]),
     "a title of two cells": b"Exported,2024-01-31,\r\n" + CSV,
+    "a row of units": as_csv([HEADER, ["", "", "EUR"], *ROWS]),
     "two files joined": as_csv([HEADER, ROWS[0], HEADER, ROWS[1]]),
     "gzip": gzip.compress(CSV),
     "zip": zipped({"a/1.csv": as_csv([HEADER, ROWS[0]]), "a/2.json": json.dumps(RECORDS[1:])}),

@@ -34,6 +34,12 @@ from tests.trips.written import (
 )
 
 
+def lists(write):
+    return lambda trips: as_csv(
+        [["id", "lon", "lat", "t"], *([n, *map(write, zip(*f, strict=True))] for n, f in trips)]
+    )
+
+
 def features(trips):
     for name, fixes in trips:
         line = {"type": "LineString", "coordinates": [[x, y, 12.5] for x, y, _ in fixes]}
@@ -83,6 +89,8 @@ UNTIMED = {
     "JSON pairs": routes(lambda fixes: json.dumps(pairs(fixes))),
     "tuples, latitude first": routes(lambda fixes: str([(y, x) for x, y, _ in fixes])),
     "semicolons": routes(lambda fixes: ";".join(f"{x},{y}" for x, y, _ in fixes)),
+    "KML's pairs": routes(lambda fixes: " ".join(f"{x},{y}" for x, y, _ in fixes)),
+    "WKT's pairs": routes(lambda fixes: ", ".join(f"{x} {y}" for x, y, _ in fixes)),
     "WKT": routes(lambda fixes: f"LINESTRING({', '.join(f'{x} {y}' for x, y, _ in fixes)})"),
     "EWKT with heights": routes(
         lambda fixes: (
@@ -130,6 +138,17 @@ TIMED = {
     "day numbers and time apart": fix_rows(
         "trip date time x y",
         lambda name, x, y, t: [name, t // 86400 + 25569, moment(t, "%H:%M:%S"), x, y],
+    ),
+    "PostgreSQL's arrays": lists(lambda cells: "{" + ",".join(map(str, cells)) + "}"),
+    "NumPy's arrays": lists(lambda cells: str(np.array(cells))),
+    "times with an offset under any header": fix_rows(
+        "trip when x y", lambda n, x, y, t: [n, moment(t, "%F %T+00:00"), x, y]
+    ),
+    "shares of a day": fix_rows(
+        "trip date time x y", lambda n, x, y, t: [n, t // 86400 + 25569, t % 86400 / 86400, x, y]
+    ),
+    "dates and times as digits": fix_rows(
+        "trip date time x y", lambda n, x, y, t: [n, *moment(t, "%Y%m%d %H%M%S").split(), x, y]
     ),
     "times under any header": fix_rows("trip when x y", lambda n, x, y, t: [n, moment(t), x, y]),
     "epochs under any header": fix_rows("trip x y logged", lambda *fix: fix),

@@ -1,12 +1,14 @@
 """Trips in one table, and their fixes in another."""
 
+from datetime import UTC, datetime
+
 import pyarrow as pa
 import pytest
 
 from retrace import Workspace
 from retrace.io import inputs
 from tests.builders import counts
-from tests.io.writers import as_csv, workbook, zipped
+from tests.io.writers import as_csv, as_parquet, workbook, zipped
 from tests.trips.written import assert_read_back, load, moment, random_trips
 
 TRIPS = random_trips(0)
@@ -43,6 +45,12 @@ def test_each_trip_gets_the_row_that_has_its_id(files):
     dataset = load(files)
     assert_read_back(dataset, TRIPS)
     assert (people(dataset.trips), dataset.findings) == (WANTED, [])
+
+
+def test_typed_tables_are_joined_on_a_column_that_both_have_whatever_its_name():
+    fixes = [{"job": name, "t": t - f[0][2], "x": x, "y": y} for name, f in TRIPS for x, y, t in f]
+    starts = [{"job": n, "start": datetime.fromtimestamp(f[0][2], UTC)} for n, f in TRIPS]
+    assert_read_back(load({"a": as_parquet(fixes), "b": as_parquet(starts)}), TRIPS)
 
 
 def test_rows_that_cannot_be_joined_are_counted_and_give_no_trip_a_driver():

@@ -39,6 +39,7 @@ def test_fixes_are_gathered_into_trips_and_ids_stay_text():
         FIXES.encode("cp1252"),
         FIXES.replace("ã", "a\N{COMBINING TILDE}", 1),
         FIXES.replace("\n", "\r"),
+        FIXES.replace("007,", "007.0,", 1),
         FIXES + "  \nTotal,,,456.2,90.2\n",
         FIXES.replace("114.01", "\uff11\uff11\uff14.01"),
         re.sub(

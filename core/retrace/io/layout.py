@@ -73,6 +73,9 @@ def as_table(grid: RawTable, rows: Sequence[Row], header: bool | None) -> tuple[
     names, above = _find_header(rows, grid.table.num_columns, header)
     skipped = {at: ",".join(row) for at, row in enumerate(rows[: above - any(names)], 1)}
     skipped = {at: row for at, row in skipped.items() if row.strip(", ")}
+    if any(names) and rows[above:] and _is_units(rows[above], rows[above + 1 :]):
+        above += 1
+        skipped[above] = ",".join(rows[above - 1])
     titles = rejections(grid.name, [*skipped], "Rows above the table", [*skipped.values()])
     first = int(np.searchsorted(grid.lines, above, side="right"))
     kind = grid.format if any(names) else f"{grid.format}, no header"
@@ -103,6 +106,17 @@ def _find_header(rows: Sequence[Row], width: int, header: bool | None) -> tuple[
             first -= 1
         return [""] * width, first
     return [*rows[first], *[""] * width][:width], first + 1
+
+
+def _is_units(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the row has nothing but short words, and those only above columns of numbers."""
+    filled = [(at, cell.strip()) for at, cell in enumerate(row) if cell.strip()]
+    return bool(filled and below) and all(
+        len(cell) < 12
+        and shape_of(cell) == LABEL
+        and all(shape_of(other[at].strip()) == VALUE for other in below[:5] if other[at:])
+        for at, cell in filled
+    )
 
 
 def _is_header(row: Row, below: Sequence[Row]) -> bool:

@@ -34,6 +34,10 @@ def text(column: values.Column) -> values.Column:
     return pc.if_else(pc.is_in(pc.utf8_lower(cells), BLANKS), None, cells)
 
 
+def ids(column: values.Column) -> values.Column:
+    return values.without_point_zero(text(column))
+
+
 def holds_dates(column: values.Column) -> bool:
     """Strictly so: nothing has said that this column is about time."""
     return values.holds_dates(column) and (

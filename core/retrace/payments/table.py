@@ -67,7 +67,7 @@ def read_payments(raw: RawTable, layout: Layout, parse_options: ParseOptions) ->
     labels, ids = np.full(len(table), UNKNOWN, np.int8), raw.row_ids()
     unread = [raw.rejected[:0]]
     if roles.id in table.column_names:
-        ids = pc.coalesce(values.to_text(table[roles.id]), ids)
+        ids = pc.coalesce(values.without_point_zero(values.to_text(table[roles.id])), ids)
     if roles.label in table.column_names:
         labels = read_labels(table[roles.label], roles.label, layout.fraud_values)
     if roles.time:
@@ -77,7 +77,7 @@ def read_payments(raw: RawTable, layout: Layout, parse_options: ParseOptions) ->
             amounts = cells.numbers(table[roles.amount], parse_options)
         unread.append(_check(raw, roles.amount, table[roles.amount], amounts, "an amount"))
     columns = {"id": ids, "time": times, "amount": amounts, "label": labels}
-    columns |= {own(name): cells.text(table[name]) for name in roles.entities}
+    columns |= {own(name): cells.ids(table[name]) for name in roles.entities}
     for name, kind in layout.features.items():
         with cells.in_column(name):
             columns[own(name)] = column = read_feature(table[name], kind, times, parse_options)
@@ -93,14 +93,14 @@ def join_customers(
     """Adds the customers' columns. A payment whose customer is not listed gets blanks."""
     ours, theirs = _join_columns(raw.table, customers.table, on)
     details = customers.table.filter(values.to_text(customers.table[theirs]).is_valid())
-    keys = values.to_text(details[theirs]).combine_chunks()
+    keys = values.to_names(details[theirs]).combine_chunks()
     counts = keys.value_counts()
     if repeated := counts.field("values").filter(pc.greater(counts.field("counts"), 1)):
         raise InputError(
             f"{customers.name} lists {repeated[0]} more than once in the column {theirs!r}. "
             "Keep one row for each customer, or join on another column (`join`)."
         )
-    rows = pc.index_in(values.to_text(raw.table[ours]), keys)
+    rows = pc.index_in(values.to_names(raw.table[ours]), keys)
     if must_match and rows.null_count == len(rows):
         raise InputError(
             f"No value of the column {ours!r} is in {customers.name}. Join on another (`join`)."

@@ -61,7 +61,9 @@ class TripColumns(Settings):
         "lat latitude lats latitudes gpslat 纬度 y gpslatitude "
         f"positionlat northing {_joined('lat latitude', SCALES)}",
     )
-    fix_times: str | None = column("Fix times", "t times timestamps seconds offsets coordtimes")
+    fix_times: str | None = column(
+        "Fix times", "t times timestamps seconds offsets coordtimes elapsed elapseds elapsedseconds"
+    )
     time: str | None = column(
         "Start or fix time",
         "timestamp time datetime gpstime fixtime recordedat trackedat ts epoch 时间 定位时间 "

@@ -15,6 +15,7 @@ from retrace.io.values.cells import (
     to_names,
     to_plain_text,
     to_text,
+    without_point_zero,
 )
 from retrace.io.values.numbers import (
     EITHER_MARK,
@@ -26,6 +27,7 @@ from retrace.io.values.numbers import (
 from retrace.io.values.options import ParseOptions
 from retrace.io.values.times import (
     EARLIEST_EPOCH_S,
+    as_times_of_day,
     holds_dates,
     holds_times_of_day,
     settle_dates,
@@ -41,6 +43,7 @@ __all__ = [
     "Column",
     "ParseOptions",
     "any_starts_with",
+    "as_times_of_day",
     "decimal_marks",
     "holds_dates",
     "holds_lists",
@@ -62,4 +65,5 @@ __all__ = [
     "to_seconds_of_day",
     "to_text",
     "with_day",
+    "without_point_zero",
 ]

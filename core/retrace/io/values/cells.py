@@ -25,7 +25,9 @@ def is_binary(column: Column) -> bool:
 
 
 def holds_lists(column: Column) -> bool:
-    return is_list(column) or any_starts_with(column, r"\s*\[")
+    return is_list(column) or any_starts_with(
+        column, r'\s*(\[|\{-?\d|\{"\d{4}-\d\d-\d\d [^"]*"[,}])'
+    )
 
 
 def sample(column: Column, stretches: int = 10, rows: int = 100) -> Column:
@@ -78,10 +80,17 @@ def to_plain_text(column: Column) -> Column:
 
 def to_names(column: Column) -> Column:
     """Text in which names that look the same are the same, whatever their accents and spaces."""
-    text = to_text(column)
+    text = without_point_zero(to_text(column))
     if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         return text
     return pc.replace_substring(pc.utf8_normalize(text, "NFC"), "\N{NO-BREAK SPACE}", " ")
+
+
+def without_point_zero(ids: Column) -> Column:
+    """pandas writes the id 123 as 123.0, in just those files in which another row has none."""
+    if not pc.any(pc.ends_with(ids, ".0")).as_py():
+        return ids
+    return pc.replace_substring_regex(ids, r"^(\d+)\.0$", r"\1")
 
 
 def _as_json(cell: object) -> str:
@@ -92,7 +101,7 @@ def _as_json(cell: object) -> str:
 
 def to_codes(column: Column) -> tuple[np.ndarray, pa.Array]:
     """A number for each row, or -1 if it is empty, and the text that each number stands for."""
-    if pa.types.is_nested(column.type) or pa.types.is_dictionary(column.type):
+    if pa.types.is_nested(column.type) or pa.types.is_dictionary(column.type) or not len(column):
         column = to_text(column)
     written = column.dictionary_encode()
     written = written.combine_chunks() if isinstance(written, pa.ChunkedArray) else written
@@ -110,10 +119,13 @@ def to_hashes(text: Column) -> np.ndarray:
 
 
 def to_lists(column: Column) -> Column:
-    """A list column as it is, or text such as `[1.5, 2]` split into its items."""
+    """A list column as it is, or text such as `[1.5, 2]`, `[1.5 2]` or `{1.5,2}` as its items."""
     if is_list(column):
         return column
-    items = pc.utf8_trim(to_text(column), "[] \t\r\n")
+    items = pc.utf8_trim(to_text(column), "[]{} \t\r\n")
     for quote in "\"'":
         items = pc.replace_substring(items, quote, "")
-    return pc.split_pattern(pc.if_else(pc.equal(items, ""), None, items), ",")
+    items = pc.if_else(pc.equal(items, ""), None, items)
+    if pc.any(pc.match_substring_regex(items, "[,:]")).as_py():
+        return pc.split_pattern(items, ",")
+    return pc.ascii_split_whitespace(items)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from retrace.errors import UnclearError
 from retrace.io.values.cells import Column, is_text, sample, share_matching, to_codes, to_text
-from retrace.io.values.numbers import to_numbers
+from retrace.io.values.numbers import EITHER_MARK, to_numbers
 from retrace.io.values.options import ParseOptions
 from retrace.settings.reading import DATE_ORDERS
 
@@ -20,9 +20,10 @@ YEAR_MONTH_DAY = r"\d\d[./-](0?[1-9]|1[0-2])[./-](0[1-9]|[12]\d|3[01])"
 _THREE_NUMBERS = r"^(?P<date>\d{1,2}[./-]\d{1,2}[./-](?:\d{4}|\d{2}))\b"
 _ORDERS = {"day-first": r"\3-\2-\1", "month-first": r"\3-\1-\2", "year-first": r"\1-\2-\3"}
 ZONE = r"\d:\d\d(?:[.,]\d+)?\s*(?:[AP]M\s*)?(?:Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)$|\dZ$"
-WRITTEN = r"\d[-/年]\d|\d\.\d+\.\d|\d:\d|[A-Za-z]{3}.*\d|\dT\d{4}"
+WRITTEN = r"\d[-/年]\d|\d\.\d\d?\.\d|\d:\d|[A-Za-z]{3}.*\d|\dT\d{4}"
 COMPACT = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d[0-5]\d([0-5]\d)?)?$"
 TIME_OF_DAY = r"(?i)^\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?$"
+DAY_SHARE_OR_DIGITS = r"^(0([.,]\d+)?|\d{4,6})$"
 # A smaller number is not a date (it would be before 1973) but a count of seconds.
 EARLIEST_EPOCH_S = 1e8
 CHINESE = {
@@ -58,6 +59,23 @@ def to_seconds_of_day(column: Column) -> np.ndarray:
     return np.append(_parse_dates(pd.Index(dated.to_pandas()), ParseOptions()), np.nan)[codes]
 
 
+def as_times_of_day(column: Column) -> Column:
+    """As times of day, if they are numbers: shares of a day, or 83015 for 8:30:15."""
+    if pa.types.is_temporal(column.type) or share_matching(column, DAY_SHARE_OR_DIGITS) < 1:
+        return column
+    numbers = to_numbers(column, EITHER_MARK)
+    hours, minutes, seconds = numbers // 10_000, numbers // 100 % 100, numbers % 100
+    if not (numbers >= 1).any():
+        seconds = numbers * 86_400
+    elif not ((numbers < 1_000) | (hours > 23) | (minutes > 59) | (seconds > 59)).any():
+        seconds = 3600 * hours + 60 * minutes + seconds
+    else:
+        return column
+    known = np.isfinite(seconds)
+    milliseconds = np.where(known, seconds * 10, 0).round().astype(np.int32) * 100 % 86_400_000
+    return pa.array(milliseconds, pa.time32("ms"), mask=~known)
+
+
 def with_day(days: Column, times_of_day: Column) -> Column:
     """Dates and times of day from two columns, as the text of one."""
     if not holds_dates(days):  # A spreadsheet's day numbers, or epochs.
@@ -78,7 +96,11 @@ def to_seconds(column: Column, parse_options: ParseOptions) -> np.ndarray:
     numbers = to_numbers(column, parse_options.decimal)
     if _are_spreadsheet_days(numbers, parse_options):
         days = pd.to_datetime(numbers, unit="D", origin="1899-12-30", errors="coerce")
-        return _epoch_seconds(days.round("100ms"), parse_options)
+        seconds = _epoch_seconds(days.round("100ms"), parse_options)
+        if is_text(column) and len(others := np.flatnonzero(np.isnan(numbers))):
+            # A spreadsheet leaves as text the dates that it does not understand.
+            seconds[others] = _from_dates(column.take(others), parse_options)
+        return seconds
     for _unit in ("milliseconds", "microseconds", "nanoseconds"):
         if not (finer := numbers > EARLIEST_EPOCH_S * 1000).any():
             break
@@ -107,8 +129,10 @@ def _from_dates(column: Column, parse_options: ParseOptions) -> np.ndarray:
         )
     codes, spellings = to_codes(column)
     seconds = _parse_dates(pd.Index(spellings.to_pandas()), parse_options)
-    epochs = pc.match_substring_regex(spellings, r"^1\d{9}(\d{3})?$").to_numpy(False)
-    if epochs.any():  # From another file, most likely.
+    epochs = pc.match_substring_regex(spellings, r"^(1\d{9}(\d{3})?|[345]\d{4}\.\d+)$").to_numpy(
+        False
+    )
+    if epochs.any():  # From another file, most likely, or a spreadsheet's day numbers.
         seconds[epochs] = to_seconds(
             to_text(spellings.filter(epochs)).cast(pa.float64()), parse_options
         )

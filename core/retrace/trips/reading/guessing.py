@@ -45,6 +45,8 @@ LONGEST_TRIP_S = 2 * 3600
 HEAD_ROWS = 20_000
 PER_TRIP = {b"per": b"trip"}
 """Marks a column that a table of fixes has from a table of trips."""
+TRIP_ID = {b"joins": b"trips"}
+"""Marks the column that the two were joined on."""
 DEGREES = r"^-?(1[0-8]\d|\d\d?)[.,]\d{%d,}([eE]\+?0?[0-2])?$"
 EPOCH_OR_SPREADSHEET_DAY = r"^1\d{9}(\d{3})?(\.\d+)?$|^[345]\d{4}[.,]\d{4}"
 
@@ -54,6 +56,8 @@ def guess_columns(raw: RawTable, chosen: Mapping[str, str]) -> dict[str, str]:
     table, headers, chosen = raw.table, raw.table.column_names, dict(chosen)
     if chosen.get("route") and point_notation_of(table[find_header(headers, chosen["route"])]):
         chosen |= {"lon": chosen["route"], "lat": chosen["route"], "route": ""}
+    if joined_on := [field.name for field in table.schema if field.metadata == TRIP_ID]:
+        chosen.setdefault("id", joined_on[0])
     if "route" not in chosen:
         by_points = chosen.get("lon") or chosen.get("lat") or all(map(chosen.get, ENDS))
         chosen["route"] = "" if by_points else next(iter(route_columns(table)), "")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -15,7 +16,7 @@ from retrace.io.headers import guess_roles, named_like
 from retrace.io.inputs import Input
 from retrace.io.raw import RawTable, rejections
 from retrace.io.tables import grouped
-from retrace.trips.reading.guessing import BARE_ID, PER_TRIP, guess_columns
+from retrace.trips.reading.guessing import BARE_ID, PER_TRIP, TRIP_ID, guess_columns
 from retrace.trips.roles import ALIASES, ENDS
 
 TRACED = {"route", "lon"}
@@ -36,6 +37,8 @@ class Join:
         codes, ids = values.to_codes(raw.table[self.on])
         rows = pc.index_in(ids, self.ids).take(pa.array(codes, mask=codes < 0))
         table, stem = raw.table, PurePosixPath(self.name).stem
+        at = table.column_names.index(self.on)
+        table = table.set_column(at, table.field(at).with_metadata(TRIP_ID), table.column(at))
         only_of_fixes = f"{ALIASES['id']} {ALIASES['fix-times']}"
         for name, cells in zip(self.details.column_names, self.details.columns, strict=True):
             header = f"{stem} {name}" if named_like([name], only_of_fixes) else name
@@ -99,15 +102,18 @@ def _keys(traces: RawTable, trips: RawTable, id_column: str | None) -> tuple[str
         return named + [name for name in named_like(headers, ALIASES["id"]) if name not in bare]
 
     is_of_trips = bool(guess_roles(trips.table.column_names, ONLY_OF_TRIPS, {}))
-    has_bare_trip_id = bool(named_like([guess_columns(traces, {}).get("id", "")], BARE_ID))
+    roles = guess_columns(traces, {})
+    ours = candidates(traces, bool(named_like([roles.get("id", "")], BARE_ID)))
+    pairs = list(product(ours, candidates(trips, is_of_trips)))
+    if is_of_trips and not ours:  # The id has a name that we do not know, but both have it.
+        free = set(traces.table.column_names) - set(roles.values())
+        pairs = [(name, name) for name in trips.table.column_names if name in free]
     shared = {}
-    for theirs in candidates(trips, is_of_trips):
-        ids = values.to_codes(trips.table[theirs])[1]
-        if 2 * len(ids) < len(trips.table):  # Such as the events of each trip.
-            continue
-        for ours in candidates(traces, has_bare_trip_id):
-            some = values.to_names(values.sample(traces.table[ours], 100))
-            shared[ours, theirs] = pc.sum(pc.is_in(some, ids)).as_py()
+    for one, other in pairs:
+        ids = values.to_codes(trips.table[other])[1]
+        if 2 * len(ids) >= len(trips.table):  # It may list the events of each trip, say.
+            some = values.to_names(values.sample(traces.table[one], 100))
+            shared[one, other] = pc.sum(pc.is_in(some, ids)).as_py()
     return max(shared, key=shared.__getitem__) if any(shared.values()) else None
 
 

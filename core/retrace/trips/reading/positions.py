@@ -63,14 +63,10 @@ def unit_of_integers(
     if unit := said or _unit_in(header):
         return unit
     fitting = _units_on_land(east, north, ["e5", "e6", "e7"])
-    if len(fitting) == 1 and np.median(abs(north)) > BEYOND_ANY_GRID:
-        return fitting[0]
-    if not fitting:
-        return None
-    doubt = f"Positions such as {east[0]:.0f}, {north[0]:.0f} are not in degrees."
-    if np.median(abs(north)) < BEYOND_ANY_GRID:
-        doubt += " If they are metres on a map grid, name its system (`crs`)."
-    raise _question(doubt, east, north, fitting)
+    if len(fitting) > 1:
+        doubt = f"Positions such as {east[0]:.0f}, {north[0]:.0f} are not in degrees."
+        raise _question(doubt, east, north, fitting)
+    return fitting[0] if fitting and np.median(abs(north)) > BEYOND_ANY_GRID else None
 
 
 def unit_of_polylines(

@@ -24,7 +24,7 @@ from retrace.trips.roles import ALIASES
 _COORDINATE = rf"""["']?(?:{NUMBER}|null|NaN|nan|None)["']?"""
 _ENCODED_NUMBER = "[_-~]{0,6}[?-^]"
 # Ids, numbers and dates do not begin like this, and are spared the patterns of all the notations.
-_COULD_BE_A_ROUTE = r"^([\[({\\_-~]|(?i:SRID|MULTI|LINE|POINT)|-?\d+\.\d+,|[\w+/]{28})"
+_COULD_BE_A_ROUTE = r"^([\[({\\_-~]|(?i:SRID|MULTI|LINE|POINT)|-?\d+\.\d+[, ]|[\w+/]{28})"
 SLICE_ROWS = 2**15
 _PUNCTUATION_TO_SPACES = bytes.maketrans(b"[](),;|\"'", b" " * 9)
 
@@ -181,10 +181,12 @@ def _read_brackets(column: Column, _spelling: ParseOptions) -> Routes:
     return _read_text(column, pattern_for)
 
 
-def _read_semicolons(column: Column, _spelling: ParseOptions) -> Routes:
+def _read_bare(column: Column, _spelling: ParseOptions) -> Routes:
+    """With commas within points and semicolons, bars or spaces between them, or the reverse."""
+
     def pattern_for(width: int) -> str:
-        point = _numbers(width, r"\s*,\s*")
-        return rf"{point}(?:[;|]{point})*[;|]?"
+        commas, spaces = _numbers(width, r"\s*,\s*"), _numbers(width, " +")
+        return rf"{commas}(?:[;|\s]{commas})*[;|]?|{spaces}(?:[;|,]{spaces})*"
 
     return _read_text(column, pattern_for)
 
@@ -255,7 +257,9 @@ ENCODED = Notation(
     rf"^(?:[_-~]{{2,5}}[?-^]){{2}}(?:{_ENCODED_NUMBER}){{2,}}[_-~]*$", _read_encoded, True
 )
 PARTS = Notation("", _read_parts, False)
-PAIR = Notation(r"^[\[(]?\s*-?\d+\.\d{3,}[\s,;]+-?\d+\.\d{3,}", _read_pair, None)
+PAIR = Notation(
+    r"^[\[(]?\s*-?\d+\.\d{3,}[\s,;]+-?\d+\.\d{3,}([\s,;]+[-.\d]+){0,2}\s*[\])]?$", _read_pair, None
+)
 OBJECT = Notation(OBJECTS.begins.replace(r"\[\s*", "", 1), _read_object, False)
 WKB = _of_shapes(shapes.from_wkb)
 HEX = _of_shapes(shapes.from_hex, shapes.HEX_WKB)
@@ -265,7 +269,8 @@ GEOJSON = _of_shapes(shapes.from_geojson, shapes.GEOJSON)
 SHAPES = [WKB, HEX, BASE64, WKT, GEOJSON]
 WRITTEN = [
     Notation(rf"^[\[(]\s*[\[(]\s*{_COORDINATE}", _read_brackets, None),
-    Notation(r"^-?\d+\.\d+, ?-?\d+\.\d+(,[-.\d]+)*[;|]", _read_semicolons, None),
+    Notation(r"^-?\d+\.\d+, ?-?\d+\.\d+(,[-.\d]+)*([;|]| -?\d+\.\d+,)", _read_bare, None),
+    Notation(r"^-?\d+\.\d+ -?\d+\.\d+( [-.\d]+)*[;|,] ?-?\d+\.\d+ ", _read_bare, None),
     *SHAPES[1:],
     OBJECTS,
     ENCODED,

@@ -15,7 +15,7 @@ from retrace.io.values import EARLIEST_EPOCH_S, Column, ParseOptions
 from retrace.trips.reading.positions import steps_in_metres
 from retrace.trips.roles import ALIASES
 
-MIDNIGHT = r"\b0?0:00(:00[.0]*)?Z?$"
+MIDNIGHT = r"[ T]0?0:00(:00[.0]*)?(Z|[-+]\d\d(:?\d\d)?)?$"
 TIMESTAMP = r"\d[-/.年 ]\w+[-/.月 ]\d.{0,8}\d[:时]\d\d|\d{4},? \d\d?:\d\d|:\d\d.* \d{4}$|\dT\d{4}"
 EPOCH = r"^1\d{9}(\d{3}){0,3}(\.\d+)?$"
 TIME_WORDS = re.compile(r"(?i)time|date|when|epoch|unix|utc|clock|(\b|_)(at|ts)\b|时")
@@ -33,7 +33,9 @@ def sort_out_times(
     if "time" in roles and "fix-times" not in roles and values.holds_lists(table[roles["time"]]):
         roles["fix-times"] = roles.pop("time")
     if "fix-times" in roles and not per_fix and not values.holds_lists(table[roles["fix-times"]]):
-        roles.setdefault("time", roles.pop("fix-times"))
+        single = roles.pop("fix-times")  # It is the start, unless it is a duration.
+        if not holds_seconds(table[single]):
+            roles.setdefault("time", single)
     if "time" not in chosen:
         _find_time(table, roles, per_fix, "fix-times" not in {*roles, *chosen})
     if "fix-times" in roles and per_fix and "time" not in roles:

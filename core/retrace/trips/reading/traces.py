@@ -28,6 +28,8 @@ Cells = Mapping[str, pa.ChunkedArray]
 def read_times(cells: Cells, role: str, parse_options: ParseOptions) -> np.ndarray:
     """A time of day with no date counts from midnight, so it gives a clock but no start."""
     column = cells[role]
+    if "day" in cells and role != "fix-times":
+        column = values.as_times_of_day(column)
     if values.holds_times_of_day(column):
         if "day" not in cells:
             return values.to_seconds_of_day(column)
