@@ -27,7 +27,9 @@ def review(watch: Stopwatch, shown: str) -> None:
     watch.click("Open the desk", "button", "Review the cases", shown)
     watch.page.get_by_placeholder("Your name").fill("Ana")
     watch.page.get_by_role("heading", level=3).click()
-    watch.press("Verdict to next case", watch.page.locator("body"), *"fflfu")
+    for key in "fflfu":
+        watch.find("button", "Fraud").click(trial=True)  # Until the desk takes a verdict.
+        watch.press("Verdict to next case", watch.page.locator("body"), key)
 
 
 def similarity(watch: Stopwatch, _inputs: Inputs) -> None:
