@@ -10,6 +10,7 @@ run.scores.to_pandas()
 import logging
 
 from retrace.api.workspace import Workspace
+from retrace.engine.sqlite import load_sqlite
 from retrace.errors import (
     ConflictError,
     DamagedError,
@@ -63,3 +64,4 @@ __all__ = [
 ]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
+load_sqlite()

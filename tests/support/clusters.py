@@ -1,6 +1,6 @@
 """Real Spark servers on loopback, for the benchmarks and the tests.
 
-Their Python has only the workers' libraries and a stranger's `retrace`. They share no folder.
+Their Python has the workers' libraries, a stranger's `retrace` and no SQLite. They share no folder.
 """
 
 import copy
@@ -55,6 +55,7 @@ class Machine:
                     (self.site / name).symlink_to(str(library.locate_file(name)))
         (self.site / "retrace").mkdir()
         (self.site / "retrace/__init__.py").write_text("raise ImportError('A stranger')")
+        (self.site / "no_sqlite.pth").write_text("import sys; sys.modules['_sqlite3'] = None")
 
     def with_spark(self, home: Path) -> "Machine":
         other = copy.copy(self)

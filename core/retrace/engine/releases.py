@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from retrace.errors import install_command
+from retrace.errors import EngineError, install_command
 
 Release = tuple[int, int]
 """A feature release, such as (3, 5)."""
@@ -32,6 +32,14 @@ def installed_version() -> str:
 
 def installed_release() -> Release:
     return release_of(installed_version())
+
+
+def check_python() -> None:
+    if installed_release() == OLDEST and sys.version_info >= (3, 14):
+        raise EngineError(
+            "Spark 3.5 cannot send code from Python 3.14 or later. Install Retrace on the Python "
+            "that the cluster's workers have."
+        )
 
 
 def _users_home() -> tuple[Path, str] | None:

@@ -12,6 +12,7 @@ from retrace.engine import defaults
 from retrace.engine.address import Address
 from retrace.engine.borrowed import BorrowedLink, running_session
 from retrace.engine.link import Link, Shared
+from retrace.engine.releases import check_python
 from retrace.errors import EngineError, RetraceError, cause_of
 
 if TYPE_CHECKING:
@@ -150,6 +151,7 @@ def _start(address: Address, before: "Future[Link] | None", opening: "Future[Lin
 def _open(address: Address) -> Link:
     # Only Arrow crosses into Spark, so its doubts about pandas 3 do not apply.
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+    check_python()
     address.check_reachable()
     if address.kind == "connect":
         from retrace.engine.connect import ConnectLink as Opened

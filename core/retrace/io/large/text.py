@@ -93,9 +93,9 @@ def _survey(files: Files) -> dict[str, Survey]:
         expr(f"not any({NOT_UTF_8})"),
         expr("""any((octet_length(value) - octet_length(replace(value, '"'))) % 2 = 1)"""),
     )
-    found = {path_of(unquote(file)): Survey(*facts) for file, *facts in rows.collect()}
-    surveys = {url: found.get(path_of(url)) for url in files.urls}
-    return {url: survey for url, survey in surveys.items() if survey and survey.first_line}
+    urls = {path_of(url): url for url in files.urls}
+    found = {urls[path_of(unquote(file))]: Survey(*facts) for file, *facts in rows.collect()}
+    return {url: found[url] for url in sorted(found) if found[url].first_line}
 
 
 def _head(files: Files, survey: Survey, options: ReadOptions) -> tuple[str, str]:
