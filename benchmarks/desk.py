@@ -33,16 +33,16 @@ def fill(folder: Path) -> None:
 def desk_of(browser: Browser, name: str, url: str) -> Page:
     page = browser.new_page()
     page.context.add_cookies([{"name": "retrace_reviewer", "value": name, "url": url}])
-    page.set_default_timeout(200_000)
+    page.set_default_timeout(60_000)
     page.goto(f"{url}/review")
-    page.get_by_text("Minutes into").first.wait_for()
+    page.get_by_role("button", name="Fraud").first.wait_for()
     return page
 
 
 def tour(page: Page, drivers: list[str]) -> dict[str, list[float]]:
     watch = Stopwatch(page)
     watch.open("Queue", "open cases")
-    watch.open("Desk", "Minutes into")
+    watch.open("Desk", "Legitimate")
     for _ in range(REPEATS):
         watch.find("button", "Fraud").click(trial=True)  # Until it is enabled.
         watch.click("The next case", "button", "Fraud")

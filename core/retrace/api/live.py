@@ -61,7 +61,7 @@ class Live:
     def case(self, case_id: str) -> dict[str, Any]:
         """A case's row, as `Workspace.cases` has it."""
         with self.workspace.typed_errors():
-            if not len(self._folder.cases.some([case_id])):
+            if not self._folder.cases.among([case_id]):
                 raise MissingError(f"The fleet {self.name} has no such case.")
             cases = FleetQueue(self._folder, self.workspace.store.verdicts, only=[case_id]).cases()
         return listed(cases.assign(fleet=self.name)).to_pylist()[0]
@@ -73,7 +73,7 @@ class Live:
         """
         with self.workspace.typed_errors():
             entries = self.workspace.store.verdicts.since(cursor, limit)
-            own = entries[entries.subject.isin(self._folder.cases.some(entries.subject).index)]
+            own = entries[entries.subject.isin(self._folder.cases.among(entries.subject))]
         names = {"id": "cursor", "subject": "case_id", "label": "id"}
         own = own.rename(columns=names).drop(columns="probability").astype(object)
         return {

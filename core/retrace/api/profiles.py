@@ -63,7 +63,7 @@ def search(fleet: FleetFolder, text: str) -> list[Found]:
     """Whatever has exactly this id."""
     if not (wanted := text.strip()):
         return []
-    found = [Found(CASE, wanted, None)] * len(fleet.cases.some([wanted]))
+    found = [Found(CASE, wanted, None)] * len(fleet.cases.among([wanted]))
     names = {it.name for it in (*fleet.histories(TRIPS), *fleet.histories(PAYMENTS))}
     for history in map(fleet.history, sorted(names | {*fleet.journal.histories()}, reverse=True)):
         tables = list(history.find(wanted, MOST_DAYS))
@@ -104,7 +104,9 @@ def profile(found: Found, fleet: FleetFolder, cases: pd.DataFrame) -> Profile:
         }
     keys = rows[KEY].to_pylist()
     case_ids = list(map(fleet.cases.ids_by_key(subject, keys).get, keys))
-    own = cases.reindex(case_ids)[["probability", "kinds", "state", "signals"]]
+    own = cases[["probability", "kinds", "state", "signals"]].reindex(
+        pd.Index(case_ids, dtype=object)
+    )
     timeline = pa.table(columns).to_pandas().join(own.reset_index(names="case_id"))
     is_theirs = cases.index.isin(own.index.dropna())
     for column in (name for name, role in ROLES.items() if role == found.role):

@@ -7,14 +7,17 @@ import numpy as np
 import pandas as pd
 
 from retrace.cases.lists import allowing
-from retrace.cases.queue import OPEN, SUPPRESSED, with_verdicts
+from retrace.cases.queue import CLOSED, OPEN, SUPPRESSED, UNFLAGGED, with_verdicts
 from retrace.cases.verdicts import Verdicts
 from retrace.cases.weighing import weigh
 from retrace.cases.work import CaseWork
-from retrace.settings.cases import NOBODY, QueueFilter
+from retrace.settings.cases import DECIDED, NOBODY, STATES, QueueFilter
 from retrace.store.files import Watch
 from retrace.store.fleets import FleetFolder
 
+STATE = pd.CategoricalDtype([*dict.fromkeys([*STATES, DECIDED, CLOSED, SUPPRESSED, UNFLAGGED])])
+FILTERED = ["kind", "kinds", "owner", "state", "driver_id", "opened", "amount", "chance"]
+"""The columns that `narrowed` reads."""
 WEIGHED_EVERY = 100
 """The detectors are weighed again after this many verdicts."""
 
@@ -84,7 +87,9 @@ class FleetQueue:
         # A case with no amount counts as one of the usual size.
         amounts = cases.amount.abs().fillna(cases.amount.abs().median()).fillna(1)
         cases = cases.assign(chance=weighing.chances, expected_loss=weighing.chances * amounts)
-        return cases.sort_values("expected_loss", ascending=False, kind="stable")
+        cases = cases.sort_values("expected_loss", ascending=False, kind="stable")
+        # pandas would turn Arrow's strings into Python's for every lookup.
+        return cases.astype({"kinds": "str"}).set_axis(cases.index.astype(object))
 
 
 def narrowed(cases: pd.DataFrame, wanted: QueueFilter) -> pd.DataFrame:
@@ -115,16 +120,15 @@ def ages_days(cases: pd.DataFrame) -> pd.Series:
 def _with_status(cases: pd.DataFrame, verdicts: Verdicts) -> pd.DataFrame:
     cases = with_verdicts(cases, verdicts)
     is_suppressed = (cases.allowed_by > 0) & (cases.status == OPEN) & (cases.state == OPEN)
-    return cases.assign(
-        **{it: cases[it].mask(is_suppressed, SUPPRESSED) for it in ("status", "state")}
-    )
+    states = {it: cases[it].mask(is_suppressed, SUPPRESSED) for it in ("status", "state")}
+    return cases.assign(**{name: cells.astype(STATE) for name, cells in states.items()})
 
 
 def _updated(cases: pd.DataFrame, rows: np.ndarray, verdicts: Verdicts) -> pd.DataFrame:
     """A new frame, since other threads may be reading the old one."""
     fresh, columns = _with_status(cases.iloc[rows], verdicts), {}
     for name in ("verdict", "note", "reviewer", "decided_at", "status", "state", "owner", "seen"):
-        cells = cases[name].to_numpy(copy=True)
+        cells = cases[name].array.copy()
         cells[rows] = fresh[name].to_numpy()
-        columns[name] = pd.Series(cells, cases.index, cases[name].dtype)
+        columns[name] = pd.Series(cells, cases.index, cases[name].dtype, copy=False)
     return cases.assign(**columns)

@@ -75,16 +75,22 @@ def are_waiting(cases: pd.DataFrame) -> pd.Series:
 
 def next_case(queue: pd.DataFrame, after: str | None, taken: Collection[str]) -> str | None:
     """The next case that needs a verdict and is not `taken`, wrapping round at the end."""
-    start = queue.index.get_loc(after) + 1 if after in queue.index else 0
-    free = np.flatnonzero(are_waiting(queue))
-    ahead = queue.index[np.roll(free, -free.searchsorted(start))[: len(taken) + 2]]
-    return next((case for case in ahead if case != after and case not in taken), None)
+    return next((it for it in upcoming(queue, after, len(taken) + 1) if it not in taken), None)
+
+
+def upcoming(queue: pd.DataFrame, after: str | None, count: int) -> list[str]:
+    """So many of the other cases that need a verdict, from that one on."""
+    is_own = np.asarray(queue.index == after)
+    free = np.flatnonzero(are_waiting(queue).to_numpy() & ~is_own)
+    start = free.searchsorted(is_own.argmax()) if len(free) else 0
+    return queue.index[np.roll(free, -start)[:count]].tolist()
 
 
 def for_reviewer(queue: pd.DataFrame, reviewer: str) -> pd.DataFrame:
     """Without colleagues' cases, and those that wait for information or were escalated."""
     is_free = queue.owner.isna() | (queue.owner == reviewer)
-    return queue[is_free & ~queue.state.isin([WAITING, ESCALATED])]
+    is_free &= ~queue.state.isin([WAITING, ESCALATED])
+    return queue if is_free.all() else queue[is_free]
 
 
 def precision_by_band(cases: pd.DataFrame) -> pd.DataFrame:

@@ -142,6 +142,11 @@ class StandingCases:
         query = f"{SIGNALS} WHERE case_id IN (SELECT value FROM json_each(?))"
         return _by_case(self.database.read(query, json.dumps(list(case_ids))))
 
+    def among(self, case_ids: Iterable[str]) -> list[str]:
+        """Those of these cases that the fleet has."""
+        query = "SELECT case_id FROM cases WHERE case_id IN (SELECT value FROM json_each(?))"
+        return [row["case_id"] for row in self.database.rows(query, json.dumps(list(case_ids)))]
+
     def filed_after(self, signal: int) -> list[str]:
         """The cases of the signals with a higher number."""
         query = "SELECT DISTINCT case_id FROM signals WHERE rowid > ?"

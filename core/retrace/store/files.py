@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import pyarrow as pa
@@ -33,8 +34,20 @@ def read_table(
     path: Path, way_out: str, columns: list[str] | None = None, groups: list[int] | None = None
 ) -> pa.Table:
     """All row groups, or these. Columns that the file lacks are left out."""
-    with naming_damage(path, way_out), pq.ParquetFile(path) as file:
-        return file.read(columns) if groups is None else file.read_row_groups(groups, columns)
+    with naming_damage(path, way_out):
+        if groups is None:
+            with pq.ParquetFile(path) as file:
+                return file.read(columns)
+        with path.open("rb") as opened:
+            stat = os.fstat(opened.fileno())
+            file = pq.ParquetFile(opened, metadata=_footer(path, stat.st_ino, stat.st_mtime_ns))
+            return file.read_row_groups(groups, columns, use_threads=False)
+
+
+@lru_cache(100)
+def _footer(path: Path, *_version: int) -> pq.FileMetaData:
+    """It takes longer to read than a row group does, and holds nobody's data."""
+    return pq.read_metadata(path)
 
 
 @contextmanager

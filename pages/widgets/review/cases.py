@@ -21,6 +21,7 @@ from pages.widgets.trips.scan import MAX_RINGS, people_of, ring_name
 from retrace.api.views.app import services
 from retrace.api.views.cases import (
     CLOSED,
+    FILTERED,
     PAYMENT,
     SIMULATED,
     SUPPRESSED,
@@ -34,6 +35,8 @@ from retrace.api.views.payments import LOWEST_EXPLAINED, ScoreRun
 from retrace.api.views.storage import FleetFolder, StoredFolder
 from retrace.api.views.trips import Ring, ScanRun, find_rings
 from retrace.settings.cases import DECIDED, OPEN
+
+LISTED = ["status", "label", "probability", "verdict"]
 
 
 def open_run(stored: StoredFolder) -> ScanRun | ScoreRun:
@@ -64,7 +67,7 @@ def review_fleet(name: str, run: ScanRun | ScoreRun | None, bar: DeltaGenerator)
     rings = (
         people_of(run.id, run)[1]
         if isinstance(run, ScanRun)
-        else _rings(name, fleet.changed_ns, cases)
+        else _rings(name, fleet.edition[0], cases)
     )
     ring_cases = {ring_name(rings, number): ring.cases for number, ring in enumerate(rings, 1)}
     with panel:
@@ -72,9 +75,8 @@ def review_fleet(name: str, run: ScanRun | ScoreRun | None, bar: DeltaGenerator)
         ring = st.selectbox("Ring", ring_cases, None, key="ring", placeholder="Any", **IN_URL)
     is_shown = cases.status.isin([OPEN, DECIDED, *[UNFLAGGED] * bool(lowest)])
     is_shown &= cases.probability >= min(lowest or 0, 0.999)
-    queue = narrowed(
-        cases[is_shown & (cases.index.isin(ring_cases[ring]) if ring else True)], wanted
-    )
+    is_shown &= cases.index.isin(ring_cases[ring]) if ring else True
+    queue = narrowed(cases[[*FILTERED, *LISTED]][is_shown], wanted)
     with bar:
         results = st.popover(
             "Precision", key="precision", on_change="rerun", icon=":material/target:"
@@ -84,7 +86,7 @@ def review_fleet(name: str, run: ScanRun | ScoreRun | None, bar: DeltaGenerator)
                 show_precision(cases, bool(len(cases)) and cases.index[0].startswith(SIMULATED))
         ask_name()
     group = ring or (wanted.driver_id and f"Driver {wanted.driver_id}")
-    if group and len(undecided := queue[queue.status != DECIDED]):
+    if group and len(undecided := cases.loc[queue.index[queue.status != DECIDED]]):
         _offer_bulk_verdicts(group, undecided)
     is_chosen = bool(wanted.owner or wanted.state or group)
     review(source, cases, queue, is_chosen, partial(_show_case, fleet, bool(group)))
@@ -100,7 +102,7 @@ def _other_queue(name: str, run_id: str | None, _run: ScanRun | ScoreRun | None)
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)
-def _rings(name: str, changed_ns: int, _cases: pd.DataFrame) -> list[Ring]:
+def _rings(name: str, edition: object, _cases: pd.DataFrame) -> list[Ring]:
     return find_rings(_cases[_cases.is_current], MAX_RINGS)
 
 

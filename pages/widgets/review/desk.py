@@ -48,11 +48,13 @@ def review(
     if subject and subject not in cases.index:
         st.warning("There is no such case here.")
     if subject not in cases.index:
-        subject = desk.next_case(queue, None, _taken(queue))
+        subject = desk.next_case(queue, None, _taken(cases))
     if subject:
         st.query_params["case"] = subject
     visit = desk_session().open(subject, int(cases.seen[subject]) if subject else 0)
-    _toolbar(cases, queue, visit, partial(_advance, source, queue.index, subject))
+    _toolbar(
+        cases, queue, visit, partial(_advance, source, desk.upcoming(queue, subject, QUEUE_ROWS))
+    )
     if visit.problem:
         show_error(visit.problem)
     if subject:
@@ -181,9 +183,11 @@ def _skip(advance: Callable[[], None]) -> None:
     advance()
 
 
-def _advance(source: FleetQueue, queue: pd.Index, subject: str | None) -> None:
-    fresh = source.cases()[["status", "owner"]].reindex(queue)
-    st.query_params["case"] = desk.next_case(fresh, subject, _taken(fresh)) or ""
+def _advance(source: FleetQueue, upcoming: list[str]) -> None:
+    cases = source.cases()
+    rows = cases.index.get_indexer(upcoming)
+    fresh = cases[["status"]].iloc[rows[rows >= 0]]
+    st.query_params["case"] = desk.next_case(fresh, None, _taken(cases)) or ""
 
 
 def _undo() -> None:
@@ -207,9 +211,9 @@ def _undo() -> None:
     st.query_params["case"] = undone.subjects[0]
 
 
-def _taken(queue: pd.DataFrame) -> list[str]:
+def _taken(cases: pd.DataFrame) -> list[str]:
     """A colleague who only looks at a case does not keep it from its owner."""
-    return [case for case in _open_elsewhere() if queue.owner.get(case) != reviewer()]
+    return [case for case in _open_elsewhere() if cases.owner.get(case) != reviewer()]
 
 
 def _open_elsewhere() -> dict[str, str]:

@@ -3,7 +3,7 @@
 from retrace.api.profiles import MOST_DAYS, Found, Profile
 from retrace.cases import queue
 from retrace.cases.evidence import Chart, Evidence, Map, Table, Text
-from retrace.cases.fleet_queue import FleetQueue, ages_days, narrowed
+from retrace.cases.fleet_queue import FILTERED, FleetQueue, ages_days, narrowed
 from retrace.cases.queue import CLOSED, SUPPRESSED, UNFLAGGED, subjects_of
 from retrace.cases.report import chart_figure, timeline_figure
 from retrace.cases.rules import Backtest
@@ -14,6 +14,7 @@ from retrace.cases.work import SETTABLE
 __all__ = [
     "CLAIM_S",
     "CLOSED",
+    "FILTERED",
     "FRAUD",
     "LEGITIMATE",
     "MOST_DAYS",
