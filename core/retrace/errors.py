@@ -34,7 +34,8 @@ ON_SPARK = {
     ),
     r"UNAUTHENTICATED": "The Spark Connect server did not accept the token.",
     r"RETRIES_EXCEEDED|StatusCode.UNAVAILABLE|INVALID_HANDLE|server side session identifier"
-    r"|SparkContext was shut down|stopped SparkContext|NO_ACTIVE_SESSION": LOST,
+    r"|SparkContext was shut down|stopped SparkContext|NO_ACTIVE_SESSION"
+    r"|RESPONSE_ALREADY_RECEIVED": LOST,
 }
 
 
