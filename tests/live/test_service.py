@@ -85,7 +85,7 @@ def test_a_payout_can_wait_for_a_verdict(served, long_trip, copy_of):
     workspace.erase(driver=copy["driver_id"])  # The next verdict must still lie beyond the cursor.
     assert client.get(f"/v1/cases/{case_id}").status_code == 404
     while (reply := client.post(TRIPS, json=other)).status_code == 503:
-        pass
+        assert "shortly" in reply.text
     workspace.decide(reply.json()["case_id"], "legitimate", reviewer="Ana")
     page = client.get("/v1/verdicts", params={"cursor": page["cursor"]}).json()
     assert ([it["id"] for it in page["verdicts"]], page["has_more"]) == (["other"], False)
@@ -158,7 +158,7 @@ def test_overload_is_refused_and_a_bad_request_fails_alone(monkeypatch):
         return items
 
     async def send():
-        batcher = Batcher(score, go.wait)
+        batcher = Batcher(score, go.wait, lambda: True)
         with monkeypatch.context() as patch, pytest.raises(OverloadedError, match="not ready"):  # noqa: PT012
             patch.setattr(batching, "LONGEST_WAIT_S", 0.01)
             await batcher.submit(["too late"], False)

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -193,3 +194,30 @@ def test_trips_with_no_usable_trace_get_an_answer(fresh, long_trip):
 def test_a_bad_trip_is_refused_by_its_field(tmp_path, long_trip, change, named):
     with pytest.raises(InputError, match=named):
         Workspace(tmp_path).fleet().score_one(long_trip | change)
+
+
+def test_expired_days_leave_a_running_scorer(fresh, week, copy_of):
+    fleet, copy = fresh().fleet(), copy_of(max(week[:50].to_pylist(), key=lambda it: len(it["t"])))
+    assert fleet.score_one(copy, dry_run=True)["kind"] == "Replay"
+    fleet.keep_for(1)
+    fleet.live.prepare_trips()
+    assert fleet.score_one(copy, dry_run=True)["kind"] is None
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_valid_trip_gets_an_answer_and_can_be_delivered(fresh, day, seed):
+    random, fleet, trips = np.random.default_rng(seed), fresh().fleet(), []
+    for trip in day[:60].to_pylist():
+        size = int(random.choice([1, 2, 3, 50]))
+        odd = {"lon": [-180, 0, 1e-9, 180], "lat": [-90, 0, 45, 90], "t": [-5, 0, 0, 4e4, 1e10]}
+        lists = {name: np.resize(trip[name], size).tolist() for name in odd}
+        for name in random.choice(list(odd), random.integers(3)):
+            lists[name] = random.choice(odd[name], size).tolist()
+        numbers = {name: random.choice([-1, 0, 1e300]) for name in ("fare", "billed_m", "surge")}
+        names = {"trip_id": random.choice(["=1+1", "名", trip["trip_id"]]), "rider_id": None}
+        trips.append(
+            trip | lists | names | (numbers if random.integers(2) else {"altitude": [None] * size})
+        )
+    replies = [*map(fleet.score_one, trips[:30]), *fleet.live.score_trips(trips[30:])]
+    assert all(0 < reply["fraud_probability"] <= 1 for reply in replies)
+    assert fleet.scan(day[100:]).scanned == 50

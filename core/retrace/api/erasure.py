@@ -65,6 +65,7 @@ def expire(job: Context, fleet: FleetFolder) -> None:
             )
         if count:
             fleet.drop_indexes()
+            fleet.journal.expire(first_day * DAY_S)
         count += _expire_runs(workspace, fleet.name, first_day * DAY_S)
         try:
             count += _expire_cases(workspace, fleet, first_day * DAY_S)

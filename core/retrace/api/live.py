@@ -17,6 +17,7 @@ from retrace.errors import InputError, MissingError
 from retrace.live.items import Payment, Trip, checked
 from retrace.live.payments import PaymentScorer
 from retrace.live.trips import TripScorer
+from retrace.payments.scoring import USUAL_THRESHOLD, lowest_explained
 from retrace.payments.stored import MODEL, FraudModel
 from retrace.store.files import Watch
 from retrace.store.fleets import FleetFolder
@@ -31,7 +32,12 @@ DELIVER_AFTER_S, DELIVER_FROM_ROWS, COUNT_EVERY_S = 3_600.0, 50_000, 10.0
 class Live:
     """One fleet's live scoring. It holds the history that it needs, and follows the workspace."""
 
-    def __init__(self, workspace: Workspace, fleet: str) -> None:
+    def __init__(
+        self, workspace: Workspace, fleet: str, threshold: float = USUAL_THRESHOLD
+    ) -> None:
+        """A payment opens a case from the probability `threshold`."""
+        lowest_explained(threshold)
+        self._threshold = threshold
         self.workspace, self.name, self._lock = workspace, fleet, threading.Lock()
         self._payments: PaymentScorer | None = None
         self._runs = Watch()
@@ -108,7 +114,7 @@ class Live:
     def is_ready(self) -> bool:
         """Whether a score would be given without first reading a history."""
         scorers = [vars(self).get("_trips"), *[self._payments] * bool(self._payments)]
-        return self._runs.is_seen and all(it and it.memory for it in scorers)
+        return self._runs.is_seen and all(it and it.is_ready for it in scorers)
 
     @property
     def newest_trip_s(self) -> float | None:
@@ -140,7 +146,9 @@ class Live:
                 elif scorer and scorer.needs_of(model) == scorer.needs_of(scorer.model):
                     scorer.model = model
                 else:
-                    self._payments = PaymentScorer(self._folder, store.verdicts, model)
+                    self._payments = PaymentScorer(
+                        self._folder, store.verdicts, model, self._threshold
+                    )
                 self._runs.take_as_seen()
             return self._payments
 

@@ -65,6 +65,7 @@ def serve(
     port: int = 8700,
     host: str = "127.0.0.1",
     fleet: str = "main",
+    threshold: float = 0.1,
     app_url: str = "http://127.0.0.1:8501",
 ) -> None:
     """Score trips and payments over HTTP. Callers send RETRACE_API_TOKEN as a bearer token.
@@ -72,11 +73,12 @@ def serve(
     :param port: The port to listen on.
     :param host: The address to listen on. Beyond loopback, put TLS in front.
     :param fleet: The fleet whose history, rules and model it uses.
+    :param threshold: The probability from which a payment opens a case.
     :param app_url: Where people open the web app, for the links to cases.
     """
     from retrace.service.launcher import serve
 
-    serve(session.workspace, fleet, host, port, app_url)
+    serve(session.workspace, fleet, threshold, host, port, app_url)
 
 
 @app.meta.default

@@ -35,6 +35,9 @@ class Memory(ABC):
     """The number of the last entry of the journal that it has taken in."""
     first_count: int = 0
     damage: list[str] = field(default_factory=list)
+    is_saved: bool = False
+    is_stale: bool = False
+    """Whether it holds days that the fleet no longer has, or its file is gone."""
     version: ClassVar[str]
     """The column that differs between two versions of a row."""
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import ClassVar
 
 import numpy as np
@@ -46,7 +46,6 @@ from retrace.store.reading import conformed
 
 VERDICTS_KEPT_S = 10.0
 """A label counts only after the model's delay, which is days, so verdicts are read this seldom."""
-LOWEST = scoring.lowest_explained(scoring.USUAL_THRESHOLD)
 
 
 @dataclass
@@ -69,11 +68,14 @@ class PaymentMemory(Memory):
 class PaymentScorer(LiveScorer[PaymentMemory]):
     about = PAYMENTS
 
-    def __init__(self, fleet: FleetFolder, verdicts: Verdicts, model: FraudModel) -> None:
+    def __init__(
+        self, fleet: FleetFolder, verdicts: Verdicts, model: FraudModel, threshold: float
+    ) -> None:
         super().__init__(fleet)
         self.model, self.history_name, self.days = model, *self.needs_of(model)[:2]
         self._verdicts, self._labels_read = verdicts, -np.inf
         self._labels: dict[int, int] = {}
+        self._threshold, self._lowest = threshold, scoring.lowest_explained(threshold)
         self._names = stored_names(model.layout)
 
     @staticmethod
@@ -93,6 +95,11 @@ class PaymentScorer(LiveScorer[PaymentMemory]):
             str(cells.get(plain_header(it or ""))) for it in (roles.time, *roles.entities[:1])
         )
 
+    def examples(self) -> list[Row]:
+        layout = self.model.layout
+        blank: Row = dict.fromkeys([*layout.roles.columns, *layout.features])
+        return [blank | {layout.roles.time: datetime.now(UTC)} if layout.roles.time else blank]
+
     def judge(self, memory: PaymentMemory, items: Sequence[Row], is_dry: bool) -> Judged:
         model, held = self.model, memory.held
         payments = self._read(model, items)
@@ -110,13 +117,16 @@ class PaymentScorer(LiveScorer[PaymentMemory]):
         featured = model.features.of(
             rows.append_column("file_label", rows["label"]).combine_chunks()
         )
-        scores = scoring.judging(model, self.lists, LOWEST)(featured)
+        scores = scoring.judging(model, self.lists, self._lowest)(featured)
         cases, is_unlabelled = [], new["label"].to_numpy() == UNKNOWN
-        if not is_dry and (scores["fraud_probability"].to_numpy()[is_unlabelled] >= LOWEST).any():
-            likely = scoring.likely_cases(payments, scores, is_unlabelled, LOWEST)
+        if (
+            not is_dry
+            and (scores["fraud_probability"].to_numpy()[is_unlabelled] >= self._lowest).any()
+        ):
+            likely = scoring.likely_cases(payments, scores, is_unlabelled, self._lowest)
             ids = filing.case_ids(payments, likely, self.fleet, None)
             likely = likely.append_column("case_id", pa.array(ids, pa.string()))
-            cases = filing.standing_cases(payments, likely, scoring.USUAL_THRESHOLD)
+            cases = filing.standing_cases(payments, likely, self._threshold)
         said = scores.select([*scoring.LISTING, "kind"]).to_pylist()
         replies = [reply | {"model": model.stored.id} for reply in said]
         by_key = {row[KEY]: row for row in added.drop_columns("row").to_pylist()}

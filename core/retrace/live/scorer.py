@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
@@ -64,7 +65,7 @@ class LiveScorer(ABC, Generic[Held]):
         self._memory: Held | None = None
         self._renewal: Future[Held] | None = None
         self._unindexed: pa.Table | None = None
-        self._watch = Watch()
+        self._watch, self._is_warm = Watch(), False
 
     @abstractmethod
     def empty_memory(self, generation: int) -> Held: ...
@@ -77,6 +78,10 @@ class LiveScorer(ABC, Generic[Held]):
     def judge(self, memory: Held, items: Sequence[Row], is_dry: bool) -> Judged: ...
 
     @abstractmethod
+    def examples(self) -> list[Row]:
+        """Valid items, dated now."""
+
+    @abstractmethod
     def rule_cases(self, memory: Held, added: pa.Table) -> list[FiledCase]:
         """Those that the rules and the watch-list open, now that the fleet has these rows."""
 
@@ -84,6 +89,10 @@ class LiveScorer(ABC, Generic[Held]):
     def memory(self) -> Held | None:
         """None while the history is being read."""
         return self._memory
+
+    @property
+    def is_ready(self) -> bool:
+        return self._is_warm and self._memory is not None
 
     def score(self, items: Sequence[Row], is_dry: bool = False) -> list[Row]:
         """A reply for each valid item. Unless dry, it is in the history when this returns."""
@@ -104,8 +113,12 @@ class LiveScorer(ABC, Generic[Held]):
 
     def keep_up(self) -> None:
         """Does now what the next score would have to do first."""
-        with self._up_to_date():
-            pass
+        with self._up_to_date() as memory:
+            if not self._is_warm:  # Loads the compiled code, so that the first score is not slow.
+                try:
+                    self.judge(memory, self.examples(), is_dry=True)
+                finally:
+                    self._is_warm = True
 
     def check_day(self, memory: Held, day: int, name: str) -> None:
         if day < memory.first_day:
@@ -153,7 +166,7 @@ class LiveScorer(ABC, Generic[Held]):
             self._renew(memory)
 
     def _catch_up(self, memory: Held) -> bool:
-        """False if the fleet has lost rows that the memory holds."""
+        """False after an erasure or a withdrawal."""
         if memory.generation != self._journal.generation:
             return False
         self._index(memory)
@@ -162,8 +175,9 @@ class LiveScorer(ABC, Generic[Held]):
         waiting, parts = self._journal.waiting(history.name, memory.last_entry), []
         if has_changed := self._watch.has_changed(self.fleet.changed_ns):
             parts = history.parts(memory.first_day, LATEST_DAY)
-            if not memory.parts <= set(parts):
-                return False
+            # Days that have expired may serve for the minute that it takes to read the rest.
+            is_unsaved = memory.is_saved and not self._index_file.exists()
+            memory.is_stale |= is_unsaved or not memory.parts <= set(parts)
             self.lists, self.active = self.fleet.lists.entries(), Active.of(self.fleet, self.about)
         if parts or waiting.rows:
             memory.take_in(history, parts, waiting)
@@ -178,9 +192,13 @@ class LiveScorer(ABC, Generic[Held]):
                 self._use(self._renewal.result())
             except (RetraceError, OSError, MemoryError) as error:
                 logger.warning("The fleet's %s could not be read again: %s", self.about, error)
-                memory.first_count = len(memory.held)
+                memory.first_count, memory.is_stale, memory.is_saved = (
+                    len(memory.held),
+                    False,
+                    False,
+                )
             self._renewal = None
-        elif memory.is_outgrown and not self._renewal:
+        elif (memory.is_stale or memory.is_outgrown) and not self._renewal:
             if len(memory.held) < LARGE_ROWS:
                 self._use(self._read_history())
             else:
@@ -220,7 +238,7 @@ class LiveScorer(ABC, Generic[Held]):
 def _mapped(memory: Held, stamp: str, path: Path) -> Held:
     """The same, but in a file: the next start is quick, and the system pages in what is used."""
     try:
-        save_mapped(memory, stamp, path)
+        save_mapped(replace(memory, is_saved=True), stamp, path)
     except OSError as error:
         logger.warning("The live index stays in memory, since it cannot be saved: %s", error)
     return load_mapped(stamp, path) or memory

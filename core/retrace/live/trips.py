@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -50,6 +51,16 @@ class TripScorer(LiveScorer[TripMemory]):
 
     def name_of(self, item: Row) -> object:
         return item["trip_id"]
+
+    def examples(self) -> list[Row]:
+        """A trip and its copy."""
+        seconds, now = 15.0 * np.arange(30), datetime.now(UTC)
+        lon, lat = 1 + seconds / 1e4 + np.sin(seconds) / 3e3, 1 + np.cos(seconds / 99) / 1e2
+        trace = {"lon": lon.tolist(), "lat": lat.tolist(), "t": seconds.tolist(), "has_trace": True}
+        return [
+            trace | {"trip_id": name, "driver_id": name, "start_time": now - timedelta(hours=ago)}
+            for ago, name in enumerate(["A copy", "An example"])
+        ]
 
     def judge(self, memory: TripMemory, items: Sequence[Row], is_dry: bool) -> Judged:
         held, trips = (

@@ -13,7 +13,8 @@ from retrace.errors import InputError, RetraceError, explain
 
 Item = dict[str, Any]
 MOST_WAITING_ITEMS, MOST_BATCHED_ITEMS = 1_000, 100
-LONGEST_WAIT_S, IDLE_S = 2.0, 0.5
+# A request waits longer while the history is being read, which is no overload.
+LONGEST_WAIT_S, UNREADY_WAIT_S, IDLE_S = 2.0, 120.0, 0.5
 logger = logging.getLogger("retrace")
 
 
@@ -31,9 +32,12 @@ class Batcher:
     """One thread that calls `score`. It calls `prepare` first, and whenever it is idle."""
 
     def __init__(
-        self, score: Callable[[Sequence[Item], bool], list[Item]], prepare: Callable[[], None]
+        self,
+        score: Callable[[Sequence[Item], bool], list[Item]],
+        prepare: Callable[[], None],
+        is_ready: Callable[[], bool],
     ) -> None:
-        self._score, self._prepare = score, prepare
+        self._score, self._prepare, self._is_ready = score, prepare, is_ready
         self._queue: queue.SimpleQueue[Request] = queue.SimpleQueue()
         self._waiting, self._last_fault = 0, ""
         threading.Thread(target=self._work, daemon=True).start()
@@ -44,9 +48,15 @@ class Batcher:
         self._waiting += len(items)
         self._queue.put(request := Request(items, is_dry, Future()))
         try:
-            await asyncio.wait(
-                [answer := asyncio.wrap_future(request.answer)], timeout=LONGEST_WAIT_S
+            answer, deadline = (
+                asyncio.wrap_future(request.answer),
+                time.monotonic() + UNREADY_WAIT_S,
             )
+            while not answer.done() and time.monotonic() < deadline:
+                was_ready = self._is_ready()
+                await asyncio.wait([answer], timeout=LONGEST_WAIT_S)
+                if was_ready and self._is_ready():
+                    break
             if request.answer.cancel():  # It cannot be cancelled once it is being scored.
                 raise OverloadedError("The service is busy or not ready. Send this again shortly.")
             return await answer

@@ -19,20 +19,22 @@ MOST_CONNECTIONS, STOPPING_S = 1_000, 10
 logger = logging.getLogger("retrace")
 
 
-def serve(workspace: Workspace, fleet: str, host: str, port: int, app_url: str) -> None:
+def serve(
+    workspace: Workspace, fleet: str, threshold: float, host: str, port: int, app_url: str
+) -> None:
     """Returns once the process is told to stop, and the requests under way are answered."""
     if not (token := os.environ.get(TOKEN, "").strip()):
         raise SettingError(
             f"Set {TOKEN} to a long random secret, such as `openssl rand -hex 32` prints. "
             "Callers send it as a bearer token."
         )
+    live = Live(workspace, workspace.fleet(fleet).name, threshold)
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=MOST_CONNECTIONS)
     except (OSError, OverflowError) as error:
         raise SettingError(f"Cannot listen on {host}, port {port}: {error}.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-    live = workspace.fleet(fleet).live
     live.warn_if_new()
     # uvicorn would log each path, and the text of an unexpected error. Either may hold anything.
     config = uvicorn.Config(

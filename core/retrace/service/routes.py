@@ -30,8 +30,8 @@ def create_app(live: Live, token: str, app_url: str) -> FastAPI:
     # FastAPI's own pages would load scripts from elsewhere.
     app = FastAPI(title="Retrace", version=__version__, docs_url=None, redoc_url=None)
     metrics, bodies = Metrics(live), Bodies()
-    trips = Batcher(live.score_checked_trips, live.prepare_trips)
-    payments = Batcher(live.score_checked_payments, live.prepare_payments)
+    trips = Batcher(live.score_checked_trips, live.prepare_trips, lambda: live.is_ready)
+    payments = Batcher(live.score_checked_payments, live.prepare_payments, lambda: live.is_ready)
 
     class Token(HTTPBearer):
         async def __call__(self, request: HTTPConnection) -> None:

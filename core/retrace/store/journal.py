@@ -5,6 +5,7 @@ It is a file of its own, so that a request never waits for a scan, nor the desk 
 
 import json
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -18,10 +19,12 @@ KEPT_REPLIES = 1_000_000
 WAY_OUT = "Move it away. What was scored live since the last delivery returns with the next file."
 SCHEMA = """
 PRAGMA journal_mode = WAL;
+PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS entries (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     request BLOB NOT NULL UNIQUE,  -- A hash of what was sent.
-    reply TEXT NOT NULL
+    reply TEXT NOT NULL,
+    at_s REAL NOT NULL
 );
 CREATE TABLE IF NOT EXISTS waiting (
     number INTEGER PRIMARY KEY,
@@ -81,6 +84,12 @@ class Journal:
             )
             database.execute("DELETE FROM entries WHERE number <= ?", [last - KEPT_REPLIES])
 
+    def expire(self, first_s: float) -> None:
+        """Deletes the replies from before this time."""
+        if self.database.path.exists():
+            with self.database.transaction() as database:
+                database.execute("DELETE FROM entries WHERE at_s < ?", [first_s])
+
     def forget(self) -> None:
         """Leaves no reply in the file, and tells every process to drop what it holds in memory."""
         if self.database.path.exists():
@@ -117,9 +126,9 @@ class OpenJournal:
         """All or nothing, and on disk when this returns. The result is the last one's number."""
         with self._transaction() as database:
             for request, reply, row in entries:
-                cells = [request, json.dumps(reply)]
+                cells = [request, json.dumps(reply), time.time()]
                 number = database.execute(
-                    "INSERT INTO entries VALUES (NULL, ?, ?)", cells
+                    "INSERT INTO entries VALUES (NULL, ?, ?, ?)", cells
                 ).lastrowid
                 if row:
                     waiting = [number, history, row["lasting_key"], json.dumps(row)]
