@@ -47,7 +47,8 @@ def read_delimited(name: str, text: bytes, encoding: str, options: ReadOptions) 
         return read_delimited(name, text, encoding, replace(options, separator=NONE))
     width = usual_width(rows)
     limits.check_width(name, width)
-    limits.check_rows(name, marked.count(b"\n") if len(marked) > limits.MAX_ROWS else 0)
+    if len(text) * head.count(b"\n") / len(head) > limits.MAX_ROWS / 2:  # Counting takes a while.
+        limits.check_rows(name, text.count(b"\n"))
     try:
         table, malformed = _parse(marked, mark, width)
     except pa.ArrowInvalid as error:

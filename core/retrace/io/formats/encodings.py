@@ -58,7 +58,7 @@ def _detect(content: bytes) -> str:
 
 def _distinct_words(content: bytes) -> bytes:
     """Those beyond ASCII. chardet is made for prose, and a table's numbers would drown them."""
-    stream = io.BytesIO(content)
+    stream = io.BytesIO(b"" if content.isascii() else content)
     blocks = iter(lambda: stream.read(BLOCK_BYTES) + stream.readline(), b"")
     telling = islice((block for block in blocks if not block.isascii()), MOST_BLOCKS)
     found = (match[0] for block in telling for match in _BEYOND_ASCII.finditer(block))
