@@ -20,6 +20,7 @@ LIBRARIES = [
     "rjieba",
     "scipy",
     "shapely",
+    "threadpoolctl",
 ]
 """What the code that runs on workers imports. Spark brings PySpark itself."""
 PROBES_PER_CORE = 2
