@@ -20,7 +20,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.common import heading, real_trips, row
+from benchmarks.common import CITIES, heading, real_trips, row
 from benchmarks.history import write_month
 from retrace import PaymentDemoSettings, Workspace
 from retrace.io.raw import RawTable
@@ -38,7 +38,7 @@ def agreement(folder: Path) -> None:
     """Each city's latest trips, with planted fraud of all kinds, after its earlier ones."""
     flags = ("Flagged by both", "Only live", "Only by the scan", "Honest, live", "Honest, scan")
     heading("Sent one by one", "City", "Trips", *flags)
-    for city in ("porto", "shenzhen", "san_francisco"):
+    for city in CITIES:
         trips = pq.read_table(real_trips(f"mixed/{city}")).sort_by("start_time")
         names = ["trip_id", "driver_id", "start_time", "lon", "lat", "t"]
         earlier, latest = trips.select(names)[:-LIVE_TRIPS], trips.select(names)[-LIVE_TRIPS:]

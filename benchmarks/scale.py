@@ -1,8 +1,8 @@
 """How the scan grows: with more cities, a denser city, a busier road, longer traces and workers.
 
 Name parts to run only those: `cities`, `on_spark`, `density`, `five_million`, `hard_fleets`,
-`workers`, `large_workers`. If RETRACE_BENCHMARK_INPUTS names a folder,
-simulated inputs are kept there.
+`all_detectors`, `workers`, `large_workers`. If RETRACE_BENCHMARK_INPUTS names a folder, simulated
+inputs are kept there.
 """
 
 import os
@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -18,9 +19,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from benchmarks.common import cost_of_command, heading, real_trips, row
+from benchmarks.common import cost_of_command, heading, real_trips, row, timed
+from retrace import Workspace
 from retrace.arrays import ragged
 from retrace.settings.trips import DemoSettings
+from retrace.trips.detectors.registry import DETECTORS
 from retrace.trips.scan.thresholds import FLAGGED
 from retrace.trips.simulator.fleet import simulate_fleet
 from tests.support import clusters
@@ -134,6 +137,20 @@ def hard_fleets(folder: Path) -> None:
     row("5,000 fixes each", *scan(path))
 
 
+def all_detectors(folder: Path) -> None:
+    """In this process, so that no start-up hides the difference."""
+
+    def seconds(path: Path, count: int) -> float:
+        with patch("retrace.trips.scan.scores.DETECTORS", DETECTORS[:count]):
+            return timed(lambda: Workspace(tempfile.mkdtemp(dir=folder)).fleet().scan(path))[1]
+
+    heading("All detectors", "City", "Replay and overlap, s", "All, s", "Ratio")
+    seconds(real_trips("porto"), len(DETECTORS))
+    for city in ("porto", "shenzhen", "san_francisco"):
+        two, every = (seconds(real_trips(city), count) for count in (2, len(DETECTORS)))
+        row(city, f"{two:.1f}", f"{every:.1f}", f"{every / two:.2f}")
+
+
 def _on_workers(folder: Path, path: Path, on_spark: bool) -> None:
     """One cluster, of which a run may use one worker or both."""
     heading("A standalone cluster", "Workers", "Trips", "Seconds", *QUALITY)
@@ -158,7 +175,16 @@ def large_workers(folder: Path) -> None:
 
 PARTS: dict[str, Callable[[Path], None]] = {
     part.__name__: part
-    for part in (cities, on_spark, density, five_million, hard_fleets, workers, large_workers)
+    for part in (
+        cities,
+        on_spark,
+        density,
+        five_million,
+        hard_fleets,
+        all_detectors,
+        workers,
+        large_workers,
+    )
 }
 
 if __name__ == "__main__":

@@ -85,11 +85,10 @@ def _show_cars(routes: Map, backdrop: Backdrop, key: str) -> None:
     layers = one_over_others(routes.drawn, backdrop.view)
     if not len(routes.moments_s):
         show_map(backdrop.deck(layers), "The routes", map_key)
-        colours = ("orange", "blue")
+        colours, (own, *rest) = ("orange", "blue"), routes.names
+        names = [own, *(rest if len(rest) < 2 else [f"{len(rest)} others"])]
         st.caption(
-            ", ".join(
-                f":{it}[**{plain(name)}**]" for it, name in zip(colours, routes.names, strict=False)
-            )
+            ", ".join(f":{it}[**{plain(name)}**]" for it, name in zip(colours, names, strict=False))
         )
         return
     canvas = st.container()

@@ -18,7 +18,7 @@ from retrace.trips.detectors.wording import distance
 from retrace.trips.scan.fleet import FleetTrips
 
 BAR = Bar(lowest=12.5, ordinary=0.0)
-LINES = ("As recorded", "Without the added parts")
+LINES = ("The recorded trace", "The trace without the added parts")
 
 
 class PaddedDetector:
