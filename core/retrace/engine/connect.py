@@ -8,7 +8,7 @@ from typing import Any
 
 import grpc
 import pyarrow as pa
-from pyspark.errors import AnalysisException, PySparkException
+from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 from pyspark.sql.connect import client
 from pyspark.sql.connect.session import SparkSession as RemoteSession
@@ -88,7 +88,7 @@ class ConnectLink:
         if release_of(version := self.spark.version) < installed_release():
             try:
                 from_arrow(self.spark, pa.table({"row": [0]}))
-            except PySparkException:
+            except Exception:  # Each release fails in its own way.
                 raise EngineError(mismatch(str(address), version)) from None
 
     def _set(self, name: str, value: str) -> None:
