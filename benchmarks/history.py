@@ -27,21 +27,22 @@ DAYS, TRIPS_A_DAY, LATE_TRIPS = 31, 200_000, 2_000
 
 
 def day_by_day(folder: Path) -> None:
-    def open_cases(name: str, deliveries: list[pa.Table]) -> tuple[set[str], float]:
+    def open_cases(name: str, deliveries: list[pa.Table]) -> set[str]:
         workspace = Workspace(folder / name)
-        seconds = [workspace.fleet().scan(each).stored.metadata["seconds"] for each in deliveries]
-        return set(workspace.cases()["id"].to_pylist()), max(seconds)
+        for each in deliveries:
+            workspace.fleet().scan(each)
+        return set(workspace.cases()["id"].to_pylist())
 
     city = san_francisco()
     day = city["start_time"].to_numpy().astype("datetime64[D]")
     days = [city.filter(day == one) for one in np.unique(day)]
-    at_once, _ = open_cases("whole", [city])
-    heading("Day by day", "Days", "Open in both", "Only daily", "Only at once", "Slowest day, s")
+    at_once = open_cases("whole", [city])
+    heading("Day by day", "Days", "Open in both", "Only daily", "Only at once")
     shuffled = [days[at] for at in np.random.default_rng(0).permutation(len(days))]
     for order, deliveries in (("in order", days), ("shuffled", shuffled)):
-        daily, slowest_s = open_cases(order, deliveries)
+        daily = open_cases(order, deliveries)
         counts = (f"{len(ids):,}" for ids in (daily & at_once, daily - at_once, at_once - daily))
-        row(f"{len(days)}, {order}", *counts, f"{slowest_s:.1f}")
+        row(f"{len(days)}, {order}", *counts)
 
 
 def write_month(folder: Path) -> None:
@@ -67,7 +68,12 @@ def write_month(folder: Path) -> None:
 
 def scan_against_month(folder: Path) -> None:
     heading(
-        "Against a month of history", "Delivery", "Seconds", "Peak GB", "Honest flagged", "Recall"
+        "Against a month of history",
+        "Delivery",
+        "Seconds",
+        "Peak GB",
+        "Honest flagged",
+        "Replays found",
     )
     workspace, out = shutil.copytree(folder / "month", folder / "copy"), folder / "out.parquet"
     for name, file in (("The next day", "day.parquet"), ("25 days late", "late.parquet")):
