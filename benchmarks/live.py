@@ -31,7 +31,7 @@ from retrace.trips.scan.thresholds import FLAGGED
 from tests.support.live import TOKEN, as_json, running_service
 
 LOAD_S = int(os.environ.get("RETRACE_LOAD_SECONDS", 300))
-ONE_BY_ONE, LIVE_TRIPS, CARDS = 300, 1_000, 86_000
+ONE_BY_ONE, LIVE_TRIPS, CARDS = 300, 2_000, 86_000
 
 
 def agreement(folder: Path) -> None:
@@ -91,6 +91,11 @@ def _memory_gb(process: psutil.Process) -> tuple[str, str]:
     return f"{(memory.rss - memory.shared) / 1e9:.2f}", f"{memory.rss / 1e9:.2f}"
 
 
+def _peak_gb(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
+
+
 def measure(workspace: Path, path: str, items: pa.Table, rate: int) -> None:
     bodies = [json.dumps(it).encode() for it in as_json(items[: 2 * ONE_BY_ONE + rate * LOAD_S])]
     starts_s = []
@@ -99,6 +104,7 @@ def measure(workspace: Path, path: str, items: pa.Table, rate: int) -> None:
         with running_service(workspace, workspace.with_name("log"), 900) as (client, process):
             starts_s.append(time.perf_counter() - started)
             if not is_timed:
+                peak_gb = _peak_gb(process.pid)
                 continue
             heading(
                 path,
@@ -120,7 +126,8 @@ def measure(workspace: Path, path: str, items: pa.Table, rate: int) -> None:
                 del bodies[:count]
                 times = (f"{it:.0f}" for it in np.nanpercentile(ms, [50, 99]))
                 row(name, *times, np.isnan(ms).sum(), *_memory_gb(psutil.Process(process.pid)))
-    print("\nReady after {:.0f} s at the first start, and {:.1f} s at the next.".format(*starts_s))
+    first_s, next_s = starts_s
+    print(f"\nReady after {first_s:.0f} s and {peak_gb:.1f} GB at first, and then {next_s:.1f} s.")
 
 
 def trips(folder: Path) -> None:
@@ -130,7 +137,7 @@ def trips(folder: Path) -> None:
     measure(folder / "month", "/v1/trips/score", day, 100)
 
 
-def payments(folder: Path) -> None:
+def write_payments(folder: Path) -> None:
     """The model learns from a small town, and the fleet has a large one's payments."""
     workspace = Workspace(folder / "payments")
     model = workspace.payments.train(workspace.payments.simulate())
@@ -140,7 +147,13 @@ def payments(folder: Path) -> None:
     with (fleet := workspace.store.fleets["main"]).in_turn():
         read = read_payments(RawTable.of("Earlier", stored), model.layout, ParseOptions())
         deliver(read, fleet, workspace.engine)
-    measure(workspace.path, "/v1/payments/score", new, 500)
+    pq.write_table(new, folder / "new.parquet")
+
+
+def payments(folder: Path) -> None:
+    if not (folder / "payments").exists():
+        write_payments(folder)
+    measure(folder / "payments", "/v1/payments/score", pq.read_table(folder / "new.parquet"), 500)
 
 
 PARTS: dict[str, Callable[[Path], None]] = {it.__name__: it for it in (agreement, trips, payments)}

@@ -71,6 +71,13 @@ def test_a_table_reads_the_same_however_it_was_saved(how):
     assert (raw.table.column_names, cells(raw)) == (HEADER, ROWS)
 
 
+@pytest.mark.parametrize("order", ["le", "be"])
+@pytest.mark.parametrize("rows", [1, 2_000])
+def test_utf_16_is_known_by_its_mark_in_any_script(order, rows):
+    text = "\ufeffid\tname\r\n" + "1\t王小明的出租车🚕\r\n" * rows
+    assert cells(read(text.encode(f"utf-16-{order}"))) == [["1", "王小明的出租车🚕"]] * rows
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_random_text_comes_back_from_any_separator(seed):
     rng = random.Random(seed)

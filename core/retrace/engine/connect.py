@@ -3,7 +3,6 @@
 import atexit
 import os
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
 import grpc
@@ -11,7 +10,6 @@ import pyarrow as pa
 from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 from pyspark.sql.connect import client
-from pyspark.sql.connect.session import SparkSession as RemoteSession
 
 from retrace.engine.address import ANSWER_S, Address
 from retrace.engine.frames import from_arrow
@@ -36,8 +34,6 @@ class ConnectLink:
                 tls = " with TLS, which a token turns on" * ("token=" in address.url)
                 raise address.unreachable(f"no Spark Connect server answers there{tls}") from None
         self.spark = SparkSession.Builder().remote(address.url).create()
-        # Spark ML looks here for the session. PySpark would show it to this thread only.
-        RemoteSession._active_session = SimpleNamespace(session=self.spark)  # type: ignore[assignment]
         self._limit_retries(RETRIES)
         atexit.register(self.close)
         try:

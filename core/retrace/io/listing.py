@@ -10,15 +10,11 @@ from pathlib import Path, PurePosixPath
 from retrace.engine.session import Engine
 from retrace.errors import InputError
 from retrace.io.locations import Location, escaped, exists
+from retrace.io.sources import TABLE_LOGS
 
 HIDDEN = re.compile(r"(^|/)(\.|_(?![^/]*=))")
 """What Spark passes over, such as the parts that a job has not committed."""
 PARTITION = re.compile(r"[^/]=[^/]*/")
-TABLE_LOGS = {
-    "a Delta": "_delta_log",
-    "an Iceberg": "metadata/*.metadata.json*",
-    "a Hudi": ".hoodie",
-}
 
 
 @dataclass(frozen=True)

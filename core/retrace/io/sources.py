@@ -3,6 +3,7 @@
 They are unpacked in memory, so a name inside an archive never becomes a path.
 """
 
+import fnmatch
 import gzip
 import io
 import re
@@ -31,9 +32,9 @@ NOT_DATA = re.compile(
 )
 # The files of such a table include rows that were since deleted or replaced.
 TABLE_LOGS = {
-    "Delta": re.compile(r"(^|/)_delta_log/"),
-    "Iceberg": re.compile(r"(^|/)metadata/[^/]*\.metadata\.json$"),
-    "Hudi": re.compile(r"(^|/)\.hoodie/"),
+    "a Delta": "_delta_log",
+    "an Iceberg": "metadata/*.metadata.json*",
+    "a Hudi": ".hoodie",
 }
 SHAPES, SIDECARS = ".shp", (".shx", ".dbf", ".prj", ".cpg")
 
@@ -78,9 +79,9 @@ def _files_at(path: Path, name: str) -> list[tuple[str, Path | None]]:
 
 def _listed(container: str, names: Collection[str]) -> list[str]:
     for kind, log in TABLE_LOGS.items():
-        if any(map(log.search, names)):
+        if fnmatch.filter((f"/{name}/" for name in names), f"*/{log}/*"):
             raise InputError(
-                f"{container} holds a table of {kind}, whose files include deleted rows. "
+                f"{container} holds {kind} table, whose files include deleted rows. "
                 "Read it through Spark as table:NAME, or export it as plain Parquet."
             )
     files = sorted(name for name in names if not LITTER.search(name))

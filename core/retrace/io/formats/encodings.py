@@ -50,7 +50,8 @@ def to_utf_8(name: str, content: bytes, encoding: str | None) -> tuple[bytes, st
 def _detect(content: bytes) -> str:
     import chardet
 
-    sample = _distinct_words(content)
+    is_marked = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    sample = content[:BLOCK_BYTES] if is_marked else _distinct_words(content)
     among = [*USUAL, *(RARER if len(sample) > SENTENCES_BYTES else [])]
     found = chardet.detect(sample, include_encodings=among, compat_names=False)
     return found["encoding"] or "utf-8"
