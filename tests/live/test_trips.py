@@ -128,6 +128,7 @@ def test_an_erased_driver_is_in_no_file_and_no_memory(
 
 def test_a_large_history_opens_from_its_index_and_learns_again_as_it_grows(fresh, day, monkeypatch):
     monkeypatch.setattr(scorer, "LARGE_ROWS", 100)
+    monkeypatch.setattr(scorer, "BACKGROUND_ROWS", 100)
     monkeypatch.setattr(memory, "GROWTH", 0.01)
     workspace, trips = fresh(), day.to_pylist()
     expected = workspace.fleet().live.score_trips(trips[:60], dry_run=True)

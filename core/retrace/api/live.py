@@ -135,12 +135,8 @@ class Live:
             store = self.workspace.store
             if self._runs.has_changed(store.runs.folder.stat().st_mtime_ns):
                 models = map(FraudModel, store.runs.newest_first(MODEL))
-                model, scorer = (
-                    next((it for it in models if it.fleet == self.name), None),
-                    self._payments,
-                )
-                if model:
-                    _ = model.explainer  # It is read now, in case its run is deleted later.
+                model = next((it for it in models if it.fleet == self.name), None)
+                scorer = self._payments
                 if not model:
                     self._payments = None
                 elif scorer and scorer.needs_of(model) == scorer.needs_of(scorer.model):

@@ -20,7 +20,7 @@ import pyarrow as pa
 import retrace
 from retrace.cases.lists import ALLOWED
 from retrace.cases.rules import Active
-from retrace.cases.standing import FiledCase, file_cases, retire_signals
+from retrace.cases.standing import DRIVER, FiledCase, file_cases, retire_signals
 from retrace.errors import InputError, RetraceError
 from retrace.live.memory import LATEST_DAY, Memory
 from retrace.settings.payments import DAY_S
@@ -31,11 +31,11 @@ from retrace.store.journal import Entry, Row
 from retrace.store.mapped import load_mapped, save_mapped
 from retrace.store.reading import damage_report
 
-Held = TypeVar("Held", bound=Memory)
+AnyMemory = TypeVar("AnyMemory", bound=Memory)
 LIVE = "Live"
 """The name of the file and of the delivery of whatever is scored live."""
-LARGE_ROWS = 50_000
-"""A history of this size is read in the background, and its indexes are kept in a file."""
+# From these sizes on, a history is read again in the background, and is indexed into a file.
+BACKGROUND_ROWS, LARGE_ROWS = 5_000, 50_000
 logger = logging.getLogger("retrace")
 
 
@@ -52,7 +52,7 @@ class Judged(NamedTuple):
     """The signals that no longer hold, as `retire_signals` takes them."""
 
 
-class LiveScorer(ABC, Generic[Held]):
+class LiveScorer(ABC, Generic[AnyMemory]):
     """Any number of threads and processes may each have one for the same fleet."""
 
     about: str
@@ -62,31 +62,31 @@ class LiveScorer(ABC, Generic[Held]):
 
     def __init__(self, fleet: FleetFolder) -> None:
         self.fleet, self._journal, self._lock = fleet, fleet.journal.open(), threading.Lock()
-        self._memory: Held | None = None
-        self._renewal: Future[Held] | None = None
+        self._memory: AnyMemory | None = None
+        self._renewal: Future[AnyMemory] | None = None
         self._unindexed: pa.Table | None = None
         self._watch, self._is_warm = Watch(), False
 
     @abstractmethod
-    def empty_memory(self, generation: int) -> Held: ...
+    def empty_memory(self, generation: int) -> AnyMemory: ...
 
     @abstractmethod
     def name_of(self, item: Row) -> object:
         """Two items with one name may be versions of each other, so are not judged together."""
 
     @abstractmethod
-    def judge(self, memory: Held, items: Sequence[Row], is_dry: bool) -> Judged: ...
+    def judge(self, memory: AnyMemory, items: Sequence[Row], is_dry: bool) -> Judged: ...
 
     @abstractmethod
     def examples(self) -> list[Row]:
         """Valid items, dated now."""
 
     @abstractmethod
-    def rule_cases(self, memory: Held, added: pa.Table) -> list[FiledCase]:
+    def rule_cases(self, memory: AnyMemory, added: pa.Table) -> list[FiledCase]:
         """Those that the rules and the watch-list open, now that the fleet has these rows."""
 
     @property
-    def memory(self) -> Held | None:
+    def memory(self) -> AnyMemory | None:
         """None while the history is being read."""
         return self._memory
 
@@ -120,12 +120,12 @@ class LiveScorer(ABC, Generic[Held]):
                 finally:
                     self._is_warm = True
 
-    def check_day(self, memory: Held, day: int, name: str) -> None:
+    def check_day(self, memory: AnyMemory, day: int, name: str) -> None:
         if day < memory.first_day:
             held = f"the fleet's {self.about} from {day_name(memory.first_day)} on"
             raise InputError(f"{name}: live scoring holds {held}. Give earlier ones as a file.")
 
-    def _commit(self, memory: Held, requests: Sequence[bytes], judged: Judged) -> list[Row]:
+    def _commit(self, memory: AnyMemory, requests: Sequence[bytes], judged: Judged) -> list[Row]:
         """Cases come first. If the journal then fails, the caller is told, and a retry mends it."""
         cases = judged.cases
         if cases or judged.ended is not None or not self.fleet.exists:
@@ -140,20 +140,21 @@ class LiveScorer(ABC, Generic[Held]):
         entries = []
         ids = _case_ids(cases)
         for request, reply, row, key in zip(requests, *judged[:2], judged.keys, strict=True):
-            case_id = None if reply["reasons"] == ALLOWED else ids.get(key)
+            case_id = ids.get(key) or ids.get(reply.get("driver_id") or "")
+            case_id = None if reply["reasons"] == ALLOWED else case_id
             entries.append(Entry(request, reply | {"case_id": case_id}, row))
         memory.last_entry = self._journal.add(self.history_name, entries)
         self._unindexed = judged.added
         return [entry.reply for entry in entries]
 
-    def _index(self, memory: Held) -> None:
+    def _index(self, memory: AnyMemory) -> None:
         """The last rows are indexed after their reply, which so does not wait for that."""
         if self._unindexed:
             memory.replace_with(self._unindexed)
         self._unindexed = None
 
     @contextmanager
-    def _up_to_date(self) -> Iterator[Held]:
+    def _up_to_date(self) -> Iterator[AnyMemory]:
         """The history is read with the journal open to others, since an erasure may be waiting."""
         with self._lock:
             while True:
@@ -165,7 +166,7 @@ class LiveScorer(ABC, Generic[Held]):
                 self._use(self._read_history(may_reuse=True))
             self._renew(memory)
 
-    def _catch_up(self, memory: Held) -> bool:
+    def _catch_up(self, memory: AnyMemory) -> bool:
         """False after an erasure or a withdrawal."""
         if memory.generation != self._journal.generation:
             return False
@@ -185,32 +186,29 @@ class LiveScorer(ABC, Generic[Held]):
             self._watch.take_as_seen()
         return True
 
-    def _renew(self, memory: Held) -> None:
+    def _renew(self, memory: AnyMemory) -> None:
         """Learns again once the history has grown. A large one goes on serving meanwhile."""
         if self._renewal and self._renewal.done():
             try:
                 self._use(self._renewal.result())
             except (RetraceError, OSError, MemoryError) as error:
                 logger.warning("The fleet's %s could not be read again: %s", self.about, error)
-                memory.first_count, memory.is_stale, memory.is_saved = (
-                    len(memory.held),
-                    False,
-                    False,
-                )
+                memory.first_count = len(memory.held)  # It is tried again after more growth.
+                memory.is_stale = memory.is_saved = False
             self._renewal = None
         elif (memory.is_stale or memory.is_outgrown) and not self._renewal:
-            if len(memory.held) < LARGE_ROWS:
+            if len(memory.held) < BACKGROUND_ROWS:
                 self._use(self._read_history())
             else:
                 self._renewal = (pool := ThreadPoolExecutor(1)).submit(self._read_history)
                 pool.shutdown(wait=False)
 
-    def _use(self, memory: Held) -> None:
+    def _use(self, memory: AnyMemory) -> None:
         self._memory, self._unindexed, self._watch = memory, None, Watch()
         if memory.damage:
             logger.warning("%s", damage_report(memory.damage))
 
-    def _read_history(self, may_reuse: bool = False) -> Held:
+    def _read_history(self, may_reuse: bool = False) -> AnyMemory:
         history, path = self.fleet.history(self.history_name), self._index_file
         with closing(self.fleet.journal.open()) as journal:
             with self.fleet.journal.paused():
@@ -235,7 +233,7 @@ class LiveScorer(ABC, Generic[Held]):
         return self.fleet.indexes / self.history_name
 
 
-def _mapped(memory: Held, stamp: str, path: Path) -> Held:
+def _mapped(memory: AnyMemory, stamp: str, path: Path) -> AnyMemory:
     """The same, but in a file: the next start is quick, and the system pages in what is used."""
     try:
         save_mapped(replace(memory, is_saved=True), stamp, path)
@@ -249,16 +247,17 @@ def digest(about: str, item: Row) -> bytes:
     return hashlib.blake2b(text.encode(), digest_size=16).digest()
 
 
-def _case_ids(cases: Sequence[FiledCase]) -> dict[int, str]:
-    """By lasting key: a row's own flagged case, or else one on its people that shows it."""
+def _case_ids(cases: Sequence[FiledCase]) -> dict[int | str, str]:
+    """By lasting key, a row's own flagged case or else one that shows it. By id, a driver's."""
     flagged = [case for case in cases if case.signals[0].score >= case.threshold]
-    on_people = {
+    ids: dict[int | str, str] = {it.label: it.case_id for it in flagged if it.subject == DRIVER}
+    ids |= {
         shown[KEY]: case.case_id
         for case in flagged
         if case.lasting_key is None
         for shown in case.signals[0].snapshots
     }
-    return on_people | {it.lasting_key: it.case_id for it in flagged if it.lasting_key is not None}
+    return ids | {it.lasting_key: it.case_id for it in flagged if it.lasting_key is not None}
 
 
 @cache

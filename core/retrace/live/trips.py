@@ -63,10 +63,8 @@ class TripScorer(LiveScorer[TripMemory]):
         ]
 
     def judge(self, memory: TripMemory, items: Sequence[Row], is_dry: bool) -> Judged:
-        held, trips = (
-            memory.held,
-            stamped(trip_schema(), NEXT_DELIVERY + 1, None, read_trips(items)),
-        )
+        held, trips = memory.held, read_trips(items)
+        trips = stamped(trip_schema(), NEXT_DELIVERY + 1, None, trips)
         self.check_day(memory, period_of(trips).first_ms // DAY_MS, "start_time")
         trips = replaced(trips, arrival=trips["arrival"].to_numpy() + memory.last_entry)
         trips, earlier, filing = self._reconciled(held, trips)

@@ -33,7 +33,7 @@ REFUSALS: dict[int | str, dict[str, Any]] = {
     401: {"description": "The token is missing or wrong."},
     413: {"description": "The body or the batch is past its limit."},
     422: {"description": "A field is missing or wrong. `detail` names it."},
-    503: {"description": "Nothing was stored. Send the same request again."},
+    503: {"description": "It is busy, or the disk is full. Send the same request again."},
 }
 
 
