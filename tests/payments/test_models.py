@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
@@ -19,6 +20,7 @@ from retrace.io.tables import read_path
 from retrace.learn.evaluation import Ranking
 from retrace.payments import split
 from retrace.payments.evaluation import Evaluation
+from retrace.payments.filing import timeline
 from retrace.payments.labels import UNKNOWN
 from retrace.payments.sample import simulate_payments
 from retrace.payments.scoring import ScoreRun, score
@@ -89,8 +91,10 @@ def test_spark_trains_and_scores_while_the_app_sees_only_samples(
     assert len(kept.scores) < len(written)
     shown = ["label", "probability", "reasons"]
     assert kept.cases[shown].to_numpy().tolist() == scores.cases[shown][:5].to_numpy().tolist()
-    card = kept.scored[own("card_id")][kept.cases.row.iloc[0]].as_py()
-    assert kept.timeline("card_id", card)["id"] == scores.timeline("card_id", card)["id"]
+    fleet = workspace.fleets["main"]
+    (payment,) = fleet.cases.get(kept.cases.index[0]).signals[0].snapshots
+    of_card = table.filter(pc.field("card_id") == payment["card"])["payment_id"].to_pylist()
+    assert sorted(timeline(fleet, payment, "card_id")["id"].to_pylist()) == of_card
     assert not scored_by(model, workspace)
 
 
