@@ -20,7 +20,7 @@ import pyarrow as pa
 import retrace
 from retrace.cases.lists import ALLOWED
 from retrace.cases.rules import Active
-from retrace.cases.standing import DRIVER, FiledCase, file_cases, retire_signals
+from retrace.cases.standing import BY_RULE, DRIVER, FiledCase, file_cases, retire_signals
 from retrace.errors import InputError, RetraceError
 from retrace.live.memory import LATEST_DAY, Memory
 from retrace.settings.payments import DAY_S
@@ -250,7 +250,9 @@ def digest(about: str, item: Row) -> bytes:
 def _case_ids(cases: Sequence[FiledCase]) -> dict[int | str, str]:
     """By lasting key, a row's own flagged case or else one that shows it. By id, a driver's."""
     flagged = [case for case in cases if case.signals[0].score >= case.threshold]
-    ids: dict[int | str, str] = {it.label: it.case_id for it in flagged if it.subject == DRIVER}
+    # A rule's case shows only the first of a busy driver's trips.
+    ruled = [case for case in flagged if case.signals[0].detector.startswith(BY_RULE)]
+    ids: dict[int | str, str] = {it.label: it.case_id for it in ruled if it.subject == DRIVER}
     ids |= {
         shown[KEY]: case.case_id
         for case in flagged
