@@ -42,16 +42,8 @@ def running_service(
     """It is ready when the block begins."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [
-        sys.executable,
-        "-m",
-        "retrace",
-        "serve",
-        "--port",
-        str(port),
-        "--workspace",
-        workspace,
-    ]
+    options = ["--port", str(port), "--workspace", str(workspace)]
+    command = [sys.executable, "-m", "retrace", "serve", *options]
     headers, deadline = {"Authorization": f"Bearer {TOKEN}"}, time.monotonic() + wait_s
     with (
         log.open("ab") as output,
