@@ -61,7 +61,7 @@ def set_up_location(place: Location, out: Location | None) -> None:
         )
 
 
-PURPOSE = "Find the trips whose GPS trace is a replay of an earlier one, or physically impossible."
+PURPOSE = "Scan trips for copied or forged traces, inflated bills, farms, detours and fake GPS."
 
 run_id = run_bar("trips", "Trips", PURPOSE)
 with follow_job():
