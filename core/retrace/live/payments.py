@@ -18,6 +18,7 @@ from retrace.errors import DamagedError, InputError, RetraceError
 from retrace.io.raw import RawTable
 from retrace.io.values import ParseOptions
 from retrace.live.held import NO_ROWS, Held
+from retrace.live.held_reader import HeldReader
 from retrace.live.memory import Memory
 from retrace.live.scorer import LIVE, Judged, LiveScorer, digest
 from retrace.payments import filing, scoring
@@ -40,7 +41,7 @@ from retrace.payments.table import Payments, numbered, read_payments
 from retrace.settings.cases import PAYMENTS
 from retrace.settings.payments import DAY_S
 from retrace.store.fleets import SIMULATED, FleetFolder
-from retrace.store.history import KEY, HeldReader
+from retrace.store.history import KEY
 from retrace.store.journal import Row
 from retrace.store.reading import conformed
 

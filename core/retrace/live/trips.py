@@ -11,6 +11,7 @@ from retrace.arrays.tables import replaced
 from retrace.cases.standing import FiledCase
 from retrace.engine.batches import Batches
 from retrace.live.held import NO_ROWS, Held, without
+from retrace.live.held_reader import HeldReader
 from retrace.live.scorer import Judged, LiveScorer
 from retrace.live.trip_memory import (
     MOST_OF_ONE,
@@ -24,7 +25,7 @@ from retrace.live.trip_reading import read_trips
 from retrace.settings.cases import TRIPS
 from retrace.settings.trips import ScanSettings
 from retrace.store.fleets import SIMULATED
-from retrace.store.history import KEY, HeldReader
+from retrace.store.history import KEY
 from retrace.store.journal import Row
 from retrace.trips.rows import filtered
 from retrace.trips.rule_source import StoredTrips

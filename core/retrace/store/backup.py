@@ -61,9 +61,10 @@ def restore(file: Path, folder: Path) -> None:
             if not format_of(unpacked):
                 raise RetraceError(f"{file} is no backup, or is cut short. Nothing was restored.")
             for index in list(unpacked.rglob("indexes")):  # One is a pickle, so none is trusted.
-                shutil.rmtree(
-                    index
-                ) if index.is_dir() and not index.is_symlink() else index.unlink()
+                if index.is_dir() and not index.is_symlink():
+                    shutil.rmtree(index)
+                else:
+                    index.unlink()
             (folder / RESTORING).touch()
             for path in unpacked.iterdir():
                 shutil.rmtree(folder / path.name, ignore_errors=True)
